@@ -84,16 +84,16 @@ func TestAWrongAddressOrPasswordIsOneClearLine(t *testing.T) {
 	_ = closed.Close()
 	silent := serve(listen(t), func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	for url, want := range map[string]string{
-		"rabbitmq://" + login + closed.Addr().String():                                                    "nothing listens on",
-		"rabbitmq://u:" + demo.Password + "x@" + address(rabbit.URL):                                      "wrong user name or password",
-		"rabbitmq://" + address(rabbit.URL):                                                               "credentials are needed",
-		"rabbitmq+https://" + login + address(rabbit.URL):                                                 "does not speak TLS",
-		"rabbitmq://" + login + address(mqtt.URL):                                                         "no RabbitMQ management API",
-		"emqx://" + login + address(rabbit.URL):                                                           "no EMQX API",
-		"emqx://" + login + must(sources.ParseTarget(mqtt.URL)).Query.Get("mqtt"):                         "closed the connection",
-		"rocketmq://" + rocket.Addresses[0]:                                                               "not a name server",
-		"rocketmq://" + address(rabbit.URL):                                                               "mqtriage: rocketmq: ",
-		"rocketmq://" + silent:                                                                            "no answer in time",
+		"rabbitmq://" + login + closed.Addr().String():               "nothing listens on",
+		"rabbitmq://u:" + demo.Password + "x@" + address(rabbit.URL): "wrong user name or password",
+		"rabbitmq://" + address(rabbit.URL):                          "credentials are needed",
+		"rabbitmq+https://" + login + address(rabbit.URL):            "does not speak TLS",
+		"rabbitmq://" + login + address(mqtt.URL):                    "no RabbitMQ management API",
+		"emqx://" + login + address(rabbit.URL):                      "no EMQX API",
+		"emqx://" + login + mqtt.MQTT:                                "closed the connection",
+		"rocketmq://" + rocket.Addresses[0]:                          "not a name server",
+		"rocketmq://" + address(rabbit.URL):                          "mqtriage: rocketmq: ",
+		"rocketmq://" + silent:                                       "no answer in time",
 		"http://" + login + strings.TrimPrefix(httptest.NewServer(http.NotFoundHandler()).URL, "http://"): "cannot tell which broker",
 	} {
 		timeout := map[bool]string{true: "300ms", false: "30s"}[strings.HasPrefix(url, "rocketmq") && want != "not a name server" || want == "closed the connection"]
@@ -237,7 +237,7 @@ func TestTLSAndPathPrefixes(t *testing.T) {
 	openTerminal(t, 80, 24, append(identity, secure, "--insecure")...).shows("INSECURE", "1,234")
 	run("list", secure, "--ca", certs.key).says(t, 3, "no PEM certificate")
 
-	listener := must(sources.ParseTarget(e.URL)).Query.Get("mqtt")
+	listener := e.MQTT
 	sockets := httptest.NewServer(websocket.Handler(func(socket *websocket.Conn) {
 		socket.PayloadType = websocket.BinaryFrame
 		join(socket, listener)

@@ -57,6 +57,7 @@ type LossCounter struct {
 	Part      string `json:",omitempty"` // the node or channel that keeps it
 	Topic     string `json:",omitempty"`
 	Publisher string `json:",omitempty"`
+	Scope     string `json:",omitempty"`
 	// Echo counts the monitor's own messages among the others, to take them out.
 	Echo bool `json:",omitempty"`
 	// Unlabelled says that only the queues' gauges can tell where it happened.
@@ -67,11 +68,13 @@ type LossCounter struct {
 type DropKey struct {
 	Cause
 	Certainty Certainty
-	// Estimate marks an inferred count that is not a lower bound.
+	// Estimate marks an inferred count that is not a lower bound, or a share of
+	// a counted total that is scaled from a sample of events.
 	Estimate  bool   `json:",omitempty"`
 	QueueID   string `json:",omitempty"`
 	Queue     string `json:",omitempty"`
 	Topic     string `json:",omitempty"`
+	Scope     string `json:",omitempty"` // the virtual host of Topic
 	Client    string `json:",omitempty"` // who should have received it
 	Publisher string `json:",omitempty"`
 }
@@ -81,16 +84,21 @@ type DropKey struct {
 type Drop struct {
 	DropKey
 	Count       int64
-	First, Last Time   `json:",omitempty"`
-	Source      string `json:"-"`
-	Mark        string `json:"-"`
-	terms       Terms
+	First, Last Time `json:",omitempty"`
+	// Aliases are the user names and addresses of its Client and Publisher.
+	Aliases []string `json:",omitempty"`
+	Source  string   `json:"-"`
+	Mark    string   `json:"-"`
+	terms   Terms
 }
 
 // Named reports whether anything is known about where the drop happened.
 func (k *DropKey) Named() bool {
 	return k.QueueID != "" || k.Topic != "" || k.Client != "" || k.Publisher != ""
 }
+
+// Scaled reports whether it stands for events that a sample left out.
+func (k *DropKey) Scaled() bool { return k.Estimate && k.Certainty == Counted }
 
 // Amount writes the count with its certainty: ×5, ≥403 or ~40.
 func (d *Drop) Amount() string {
@@ -116,7 +124,7 @@ func (t *Totals) Add(d *Drop) {
 	case Lost:
 		t.Lost += d.Count
 		t.Inferred = t.Inferred || d.Certainty == Inferred
-		t.Estimated = t.Estimated || d.Estimate
+		t.Estimated = t.Estimated || d.Estimate && !d.Scaled()
 	case Kept:
 		t.Kept += d.Count
 	default:

@@ -51,12 +51,15 @@ func (l *dropLog) own(at Time) {
 	l.owned = true
 }
 
-func (l *dropLog) write(key DropKey, count int64, at Time, queue *QueueHistory) {
+func (l *dropLog) write(key DropKey, count int64, at Time, queue *QueueHistory, aliases ...string) {
 	if count <= 0 {
 		return
 	}
 	l.own(at)
 	drop := Drop{DropKey: key, Count: count, First: at, Last: at, Source: l.source, terms: dropTerms(&key, queue)}
+	if len(aliases) > 0 {
+		drop.terms.Clients += termBreak + joinTerms(aliases...)
+	}
 	l.fresh = append(l.fresh, drop)
 	l.lines = fold(l.lines, l.open, drop)
 	if _, known := l.rows[key]; !known && len(l.tally) >= TallyRows {

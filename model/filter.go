@@ -1,7 +1,6 @@
 package model
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -66,11 +65,6 @@ func (p *Pattern) Empty() bool { return p.Text == "" }
 
 // IsTopicFilter reports whether the pattern uses MQTT wildcards.
 func (p *Pattern) IsTopicFilter() bool { return p.levels }
-
-// Regexp is the substring or glob as a regular expression, for a broker to apply.
-func (p *Pattern) Regexp() string {
-	return "(?i)" + strings.ReplaceAll(regexp.QuoteMeta(p.Text), `\*`, ".*")
-}
 
 func (p *Pattern) String() string {
 	if p.Exclude {

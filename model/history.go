@@ -86,9 +86,10 @@ func (h *History) Apply(s *Sample) Update {
 	for _, mark := range s.Marks {
 		h.ledger.mark(mark, h.at)
 	}
-	h.applyEvents(s.Events)
+	h.applyEvents(s.Events, false)
 	if s.Broker != nil {
 		h.ledger.read(s.Counters, h.at)
+		h.applyEvents(s.Events, true) // after the counters, which bound them
 		for i := range s.Queues {
 			h.applyRow(&s.Queues[i])
 		}
@@ -140,14 +141,17 @@ func (h *History) edit(id string) *QueueHistory {
 	return h.queues[i]
 }
 
-func (h *History) applyEvents(events []Drop) {
+func (h *History) applyEvents(events []Drop, scaled bool) {
 	for i := range events {
-		key := events[i].DropKey
-		if q := h.edit(key.QueueID); q != nil {
-			h.charge(q, key, events[i].Count)
-		} else {
-			h.ledger.name(key, events[i].Count, h.at, nil)
+		e := &events[i]
+		if e.Scaled() != scaled {
+			continue
 		}
+		count, q := e.Count, h.edit(e.QueueID)
+		if q != nil {
+			count = q.witness(&e.DropKey, count, h.at)
+		}
+		h.ledger.name(e.DropKey, count, h.at, q, e.Aliases...)
 	}
 }
 

@@ -96,7 +96,7 @@ func (l *ledger) read(counters []LossCounter, at Time) {
 	for i := range counters {
 		if c := &counters[i]; c.Publisher != "" {
 			rise, _ := l.rise(c, at)
-			l.name(DropKey{Cause: c.Cause, Certainty: Counted, Topic: c.Topic, Publisher: c.Publisher}, rise, at, nil)
+			l.name(DropKey{Cause: c.Cause, Certainty: Counted, Topic: c.Topic, Scope: c.Scope, Publisher: c.Publisher}, rise, at, nil)
 		}
 	}
 	maps.DeleteFunc(l.readings, func(key counterKey, p Point) bool { return key.named && at.Sub(p.At) > shortSpan })
@@ -139,7 +139,7 @@ func (l *ledger) rise(c *LossCounter, at Time) (rise int64, first bool) {
 
 // name logs a loss. Where counters cover its cause it cannot exceed what they
 // have left unnamed; only events, which run ahead of a poll, may.
-func (l *ledger) name(key DropKey, count int64, at Time, queue *QueueHistory) {
+func (l *ledger) name(key DropKey, count int64, at Time, queue *QueueHistory, aliases ...string) {
 	if a := l.account(key.Cause); a != nil {
 		if key.Certainty == Event {
 			a.lostEvents = a.lostEvents || key.Fate == Lost
@@ -149,7 +149,7 @@ func (l *ledger) name(key DropKey, count int64, at Time, queue *QueueHistory) {
 		}
 		a.logged += count
 	}
-	l.write(key, count, at, queue)
+	l.write(key, count, at, queue, aliases...)
 }
 
 // settle logs the counted loss that has waited long enough for a name.

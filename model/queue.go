@@ -43,6 +43,9 @@ type QueueInfo struct {
 	Own   string `json:",omitempty"` // the name that the broker's tools take
 	Scope string `json:",omitempty"` // virtual host or consumer group
 	Node  string `json:",omitempty"`
+	Type  string `json:",omitempty"` // the broker's word
+	// Owner is the connection that the queue is deleted with.
+	Owner string `json:",omitempty"`
 	Style Style
 	Role  Role `json:",omitempty"`
 	// Pool is the pool that this session serves, where its load is judged.
@@ -63,6 +66,8 @@ type QueueInfo struct {
 	Members       bool `json:",omitempty"` // Consumers was fetched
 	Partial       bool `json:",omitempty"` // part of the queue could not be read
 	Down          bool `json:",omitempty"`
+	Exclusive     bool `json:",omitempty"` // it is deleted with its Owner
+	AutoDelete    bool `json:",omitempty"` // it is deleted with its last consumer
 	Refuses       bool `json:",omitempty"` // when full it refuses instead of evicting
 	DeadLetters   bool `json:",omitempty"` // what it discards goes to another queue
 	LimitsRetries bool `json:",omitempty"`
@@ -95,10 +100,23 @@ type Extra struct {
 	Losses []LossCount `json:",omitempty"`
 	// Fill splits the waiting messages by topic, largest first.
 	Fill []TopicCount `json:",omitempty"`
+	// Unreadable is the nodes that keep some of the topic from its consumers.
+	Unreadable []Shard `json:",omitempty"`
 	// The broker's own history, oldest first.
 	PastDepth []Point `json:",omitempty"`
 	PastIn    []Point `json:",omitempty"`
 	PastOut   []Point `json:",omitempty"`
+}
+
+// Shard is a topic's settings on one node. A command that changes one must repeat the others.
+type Shard struct {
+	Node, Address string
+	// Read and Write are numbers of partitions.
+	Read, Write int
+	Permission  int
+	// Closed says that the permission forbids reading.
+	Closed                         bool `json:",omitempty"`
+	Ordered, Unit, UnitSubscribers bool `json:",omitempty"`
 }
 
 // TopicCount is a number of messages on one topic.
@@ -122,6 +140,9 @@ type ConsumerInfo struct {
 	User    string `json:",omitempty"`
 	Address string `json:",omitempty"`
 	Node    string `json:",omitempty"`
+	// Connection is the name that the broker's tools know its connection by.
+	Connection string `json:",omitempty"`
+	Language   string `json:",omitempty"`
 	// Topics and Selector are what the client itself says it subscribes to.
 	Topics   string `json:",omitempty"`
 	Selector string `json:",omitempty"`
@@ -129,6 +150,7 @@ type ConsumerInfo struct {
 	Special string `json:",omitempty"`
 
 	Connected  Time          `json:",omitempty"`
+	Started    Time          `json:",omitempty"` // its process, on its own clock
 	Offline    Time          `json:",omitempty"` // since when
 	Epoch      int64         `json:",omitempty"` // changes when the counters start again
 	AckTimeout time.Duration `json:",omitempty"`

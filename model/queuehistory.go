@@ -44,6 +44,7 @@ type QueueNotes struct {
 	Fill         []TopicCount
 	FillAt       Time
 	Reconnects   []Reconnect
+	Unreadable   []Shard
 	// Rewound is how far the offsets last went back, and when.
 	Rewound Point
 
@@ -190,8 +191,14 @@ func (q *QueueHistory) poolCounts(before *QueueHistory) (in, out Num) {
 }
 
 func (q *QueueHistory) observeExtra(extra *Extra) {
+	if q.Notes != nil {
+		q.Notes.Unreadable = nil
+	}
 	if extra == nil {
 		return
+	}
+	if len(extra.Unreadable) > 0 {
+		q.note().Unreadable = extra.Unreadable
 	}
 	if len(extra.Fill) > 0 {
 		q.note().Fill, q.Notes.FillAt = extra.Fill, q.ObservedAt

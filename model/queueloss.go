@@ -15,6 +15,8 @@ type QueueLoss struct {
 	First, Last Time
 	// Victims are the topics that events named most.
 	Victims []TopicCount
+	// Sampled says that the events were scaled from a sample.
+	Sampled bool
 
 	// The same loss as events, counters and inference each see it.
 	byEvent, byCounter, byInference int64
@@ -26,7 +28,7 @@ func (l *QueueLoss) Count() int64 { return max(l.byEvent, l.byCounter, l.byInfer
 
 // Amount writes the count with its certainty.
 func (l *QueueLoss) Amount() string {
-	if l.Certainty != Inferred {
+	if l.Certainty != Inferred && !l.Estimate {
 		return Count(float64(l.Count()))
 	}
 	return (&Drop{DropKey: DropKey{Certainty: Inferred, Estimate: l.Estimate}, Count: l.Count()}).Amount()
@@ -56,18 +58,19 @@ func (q *QueueHistory) witness(key *DropKey, count int64, at Time) int64 {
 	}
 	loss := q.loss(key.Cause)
 	before := loss.Count()
-	switch key.Certainty {
-	case Event:
+	switch {
+	case key.Certainty == Event || key.Scaled():
 		loss.byEvent += count
+		loss.Sampled = loss.Sampled || key.Scaled()
 		loss.addVictim(key, count)
-	case Counted:
+	case key.Certainty == Counted:
 		loss.byCounter += count
 	default:
 		loss.byInference += count
 	}
-	loss.Certainty, loss.Estimate = Counted, key.Estimate
+	loss.Certainty, loss.Estimate = Counted, loss.Sampled && loss.byEvent > loss.byCounter
 	if loss.byInference > max(loss.byEvent, loss.byCounter) {
-		loss.Certainty = Inferred
+		loss.Certainty, loss.Estimate = Inferred, key.Estimate
 	}
 	loss.First, loss.Last = cmp.Or(loss.First, at), at
 	return loss.Count() - before

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -122,4 +123,16 @@ func Names(names []string) string {
 	default:
 		return fmt.Sprintf("%s, %s and %s more", Label(names[0]), Label(names[1]), Count(float64(len(names)-2)))
 	}
+}
+
+// VersionAtLeast compares a broker's release, such as "5.8.9", with another. An unknown one is older than any.
+func VersionAtLeast(version, least string) bool {
+	numbers := func(text string) (parts []int) {
+		for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsDigit(r) }) {
+			number, _ := strconv.Atoi(part)
+			parts = append(parts, number)
+		}
+		return parts
+	}
+	return slices.Compare(numbers(version), numbers(least)) >= 0
 }

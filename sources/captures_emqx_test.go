@@ -23,11 +23,18 @@ type emqxPoll struct {
 
 // replayEMQX serves a capture's replies through the simulator's listeners, and its events through its MQTT.
 func replayEMQX(t *testing.T, scenario string, feed bool) *rig {
-	c, clock, broker := openCapture(t, "emqx-5.8.9", scenario), &reel{}, demo.NewEMQX(longAgo())
+	archive := "emqx-5.8.9"
+	if name, newer := strings.CutPrefix(scenario, "6.2.2/"); newer {
+		archive, scenario = "emqx-6.2.2", name
+	}
+	stopped := longAgo()
+	c, clock, broker := openCapture(t, archive, scenario), &reel{}, demo.NewEMQX(stopped)
 	polls := parse[struct{ Polls []emqxPoll }](c.file("truth.json")).Polls
+	polls = slices.DeleteFunc(polls, func(p emqxPoll) bool { return c.file(p.Dir+"/clients.json") == nil })
 	for _, poll := range polls {
 		clock.moments = append(clock.moments, time.UnixMilli(poll.UnixMS))
 	}
+	broker.Ahead = clock.Now().Sub(stopped.Now())
 	broker.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
 		w.Header()["Date"] = nil
 		dir, path := polls[clock.at.Load()].Dir, strings.TrimPrefix(r.URL.Path, "/api/v5/")
@@ -46,26 +53,25 @@ func replayEMQX(t *testing.T, scenario string, feed bool) *rig {
 		return body != nil
 	}
 	launch(t, broker)
-	r := newRig(t, broker.URL, clock, func(s *sources.Settings) { s.Events = feed })
+	r := newRig(t, overMQTT(broker), clock, func(s *sources.Settings) { s.Events = feed })
 	events := c.lines("events.jsonl")
 	clock.turned = func(i int) {
 		if !feed {
 			return
 		}
-		due := events[polls[i-1].Events:polls[i].Events]
+		due := events[min(len(events), polls[i-1].Events):min(len(events), polls[i].Events)]
 		broker.Do(func() {
 			for _, event := range due {
 				broker.Send(broker.Rules[0].Topic, event)
 			}
+			broker.Send(broker.Rules[0].Topic, []byte(`{"event":"delivery.dropped","reason":"the last"}`))
 			broker.Flush()
 		})
-		for arrived := 0; arrived < len(due); time.Sleep(time.Millisecond) {
+		isLast := func(d model.Drop) bool { return d.Reason == "the last" }
+		for ; !slices.ContainsFunc(clock.drained.Events, isLast); time.Sleep(time.Millisecond) {
 			r.source.Feed().Drain(&clock.drained)
-			arrived = 0
-			for _, drop := range clock.drained.Events {
-				arrived += int(drop.Count)
-			}
 		}
+		clock.drained.Events = slices.DeleteFunc(clock.drained.Events, isLast)
 	}
 	return r.until(clock.length())
 }
@@ -86,12 +92,16 @@ func TestEMQXCaptures(t *testing.T) {
 			verdict: verdict{code: "stuck-consumer/no-acks", culprits: []string{"stuck-1"}, also: []string{"queue-overflow", "backlog-lost", "no-subscriber"}},
 			exact:   losses{"queue_full": 68}, most: losses{"session-ended": 1032},
 		},
-		"03c-qos0-stalled-socket":    {verdict: verdict{code: "backlog-lost", culprits: []string{"viewer-1"}, also: []string{"no-subscriber"}}, exact: losses{"no_subscribers": 261}, most: losses{"reader-stalled": 3135}},
-		"04-qos0-not-stored":         {verdict: verdict{code: "qos0-not-stored", culprits: []string{"tablet-3"}}, exact: losses{"qos0_msg": 64}},
-		"05-random-client-ids":       {verdict: verdict{code: "random-client-ids"}},
-		"06-shared-slow-member":      {verdict: verdict{code: "consumer-skew/slow-member", culprits: []string{"worker-2"}, also: []string{"queue-overflow"}}, exact: losses{"queue_full": 191}},
-		"07-expiry-nolocal-toolarge": {verdict: verdict{code: "messages-expired", also: []string{"messages-rejected"}}, exact: losses{"expired": 20, "no_local": 12, "too_large": 7}},
-		"08-binary-cjk":              {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}}, exact: losses{"no_subscribers": 5, "queue_full": 2}},
+		"03c-qos0-stalled-socket":     {verdict: verdict{code: "backlog-lost", culprits: []string{"viewer-1"}, also: []string{"no-subscriber"}}, exact: losses{"no_subscribers": 261}, most: losses{"reader-stalled": 3135}},
+		"04-qos0-not-stored":          {verdict: verdict{code: "qos0-not-stored", culprits: []string{"tablet-3"}}, exact: losses{"qos0_msg": 64}},
+		"05-random-client-ids":        {verdict: verdict{code: "random-client-ids"}},
+		"06-shared-slow-member":       {verdict: verdict{code: "consumer-skew/slow-member", culprits: []string{"worker-2"}, also: []string{"queue-overflow"}}, exact: losses{"queue_full": 191}},
+		"07-expiry-nolocal-toolarge":  {verdict: verdict{code: "messages-expired", also: []string{"messages-rejected"}}, exact: losses{"expired": 20, "no_local": 12, "too_large": 7}},
+		"20-offline-shared-member":    {verdict: verdict{code: "consumer-skew/offline-member"}},
+		"6.2.2/12-no-subscriber":      {verdict: verdict{code: "no-subscriber"}, exact: losses{"no_subscribers": 180}},
+		"6.2.2/13-offline-session":    {verdict: verdict{code: "offline-session", also: []string{"backlog-lost", "queue-overflow"}}, exact: losses{"queue_full": 701}, most: losses{"session-expired": 1000}},
+		"6.2.2/51-namespaced-clients": {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}}, exact: losses{"no_subscribers": 120, "queue_full": 100}},
+		"08-binary-cjk":               {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}}, exact: losses{"no_subscribers": 5, "queue_full": 2}},
 	} {
 		for _, feed := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/feed=%t", scenario, feed), func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/sources"
 	"mqtriage/sources/rocketmq/remoting"
 )
 
@@ -112,7 +113,7 @@ func (r *rocketReel) answer(broker string, request *remoting.Frame) *remoting.Fr
 	return &remoting.Frame{Code: remoting.Failed}
 }
 
-func replayRocket(t *testing.T, scenario string) *rig {
+func replayRocket(t *testing.T, scenario string, adjust ...func(*sources.Settings)) *rig {
 	r := &rocketReel{reel: &reel{}, addresses: map[string]string{}}
 	for _, line := range openCapture(t, "rocketmq-4.9.8", scenario).lines("polls.jsonl") {
 		e := parse[exchange](line)
@@ -143,7 +144,7 @@ func replayRocket(t *testing.T, scenario string) *rig {
 			}
 		}()
 	}
-	return newRig(t, url, r.reel).until(r.length())
+	return newRig(t, url, r.reel, adjust...).until(r.length())
 }
 
 func TestRocketMQCaptures(t *testing.T) {
@@ -193,7 +194,7 @@ func TestRocketMQOrphansAndRates(t *testing.T) {
 	if flow := replayRocket(t, "slow").estate().Queues[0].Flow; model.Rate(flow.In.Float()) != "40" || flow.Out.Float() < 8 || flow.Out.Float() > 12 {
 		t.Errorf("40/s were sent and 10/s finished, not %v and %v", flow.In.Float(), flow.Out.Float())
 	}
-	if depth := replayRocket(t, "broadcast").estate().Queues[0].Depth.Float(); !(depth < 400) {
+	if depth := replayRocket(t, "broadcast", probing(sources.ProbeAll)).estate().Queues[0].Depth.Float(); !(depth < 400) {
 		t.Errorf("a broadcast group that keeps up shows a backlog of %v", depth)
 	}
 }

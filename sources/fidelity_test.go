@@ -58,13 +58,77 @@ func sameShape(t *testing.T, what string, simulated []byte, real ...[]byte) {
 }
 
 func get(url, path string) []byte {
+	_, body := send(url, http.MethodGet, path, "")
+	return body
+}
+
+func send(url, method, path, body string) (status int, reply []byte) {
 	target := must(sources.ParseTarget(url))
-	request := must(http.NewRequest(http.MethodGet, target.Base()+path, nil))
+	request := must(http.NewRequest(method, target.Base()+path, strings.NewReader(body)))
 	request.SetBasicAuth(target.User, target.Password)
-	reply, err := http.DefaultClient.Do(request)
+	response, err := http.DefaultClient.Do(request)
 	must(0, err)
-	defer func() { _ = reply.Body.Close() }()
-	return must(io.ReadAll(reply.Body))
+	defer func() { _ = response.Body.Close() }()
+	return response.StatusCode, must(io.ReadAll(response.Body))
+}
+
+type emqxCall struct {
+	About, Method, Path, Request, Reply string
+	Status                              int
+}
+
+// The calls of a real pulled feed get the same answers from the simulator.
+func TestSimulatedEMQXKeepsAndGivesEventsLikeTheRealOnes(t *testing.T) {
+	for _, version := range []string{"emqx-5.8.9", "emqx-6.2.2"} {
+		clock, lost := longAgo(), flow("pub", "a/b", 0)
+		e := demo.NewEMQX(clock)
+		e.Flows, e.Ahead = []*demo.Flow{lost}, -1000*time.Hour // within the captured lease
+		launch(t, e)
+		for _, line := range openCapture(t, version, "61-pull-feed").lines("requests.jsonl") {
+			call := parse[emqxCall](line)
+			if count := strings.Count(call.Reply, `"taken"`); count > 0 && e.Kept() < 2 {
+				e.Do(func() { lost.Rate = float64(count) })
+				<-clock.After(time.Second)
+				e.Do(func() { lost.Rate = 0 })
+			}
+			status, reply := send(e.URL, call.Method, call.Path, call.Request)
+			if status != call.Status {
+				t.Errorf("%s, %s: really %d, simulated %d", version, call.About, call.Status, status)
+			}
+			if call.About == "read four drops" {
+				sameShape(t, call.About, reply, []byte(call.Reply))
+			} else if call.Reply == "[]" && string(reply) != "[]" {
+				t.Errorf("%s, %s: %s", version, call.About, reply)
+			}
+		}
+	}
+}
+
+// A real 5.8.9 accepted each of these filters. It then threw on those with NOT over OR, and ran the others.
+func TestSimulatedEMQXThrowsOnTheSQLThatTheRealOneCannotEvaluate(t *testing.T) {
+	c, throwing := openCapture(t, "emqx-5.8.9", "49-feed-sql"), 0
+	var statements []string
+	for _, line := range c.lines("02-filters/requests.jsonl") {
+		if call := parse[emqxCall](line); call.Method == http.MethodPost && strings.Contains(call.Request, "NOT ((") {
+			statements = append(statements, parse[struct{ SQL string }]([]byte(call.Request)).SQL)
+		}
+	}
+	for _, fix := range parse[map[string]struct{ SQL string }](c.file("tried-fixes.json")) {
+		statements = append(statements, fix.SQL)
+	}
+	for _, sql := range statements {
+		clock, rule := longAgo(), &demo.Rule{ID: "r", SQL: sql}
+		e := demo.NewEMQX(clock)
+		e.Flows, e.Rules, e.Ahead = []*demo.Flow{flow("pub", "a/b", 5)}, []*demo.Rule{rule}, -1000*time.Hour
+		<-clock.After(time.Second)
+		e.Do(func() {})
+		if throwing += min(1, rule.Exceptions); rule.Exceptions > 0 != strings.Contains(sql, "NOT ((") {
+			t.Errorf("%d exceptions from %s", rule.Exceptions, sql)
+		}
+	}
+	if throwing == 0 || throwing == len(statements) {
+		t.Errorf("%d of %d threw", throwing, len(statements))
+	}
 }
 
 // The simulator replays the slow subscriber of the captures, and must show the same stale rows at the same polls.

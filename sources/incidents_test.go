@@ -243,7 +243,8 @@ func (v *variation) rocketIncidents() map[string]func(*demo.Rocket, *demo.Group,
 		"twins": func(_ R, g G, c C) (staged, func()) {
 			return due("duplicate-client-id", c.ID).after(-57 * time.Second), func() { g.Clients = append(g.Clients, &demo.Client{ID: c.ID, Speed: c.Speed}) }
 		},
-		"mixed tags": func(_ R, _ G, c C) (staged, func()) {
+		"mixed tags": func(_ R, g G, c C) (staged, func()) {
+			filter(g)
 			return due("mixed-subscriptions/tags", ""), func() { c.Selector = "TagA || TagB" }
 		},
 		"mixed topics": func(r R, g G, c C) (staged, func()) {

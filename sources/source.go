@@ -50,7 +50,18 @@ type Settings struct {
 	Filter      model.Filter
 	Events      bool
 	EventsTopic string
+	Probes      Probes
 }
+
+// Probes says which consumer processes may be asked for their own figures, where that is safe.
+type Probes string
+
+// The empty choice is ProbeNeeded.
+const (
+	ProbeNeeded Probes = "needed" // those in trouble or on screen
+	ProbeAll    Probes = "all"
+	ProbeNone   Probes = "off"
+)
 
 // Now is the time on the monitor's clock.
 func (s *Settings) Now() model.Time { return model.TimeOf(s.Clock.Now()) }

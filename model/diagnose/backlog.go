@@ -114,9 +114,9 @@ func backlogGrowing(s scene) *model.Finding {
 	}
 	s.describeOutlook(f)
 	s.adviseCapacity(f)
-	if s.Style == model.Partitioned {
+	if s.Style == model.Partitioned && s.Role == "" {
 		advise(f, "If old messages are worthless, resetting the offsets to now discards all %s of them:", model.Count(s.Depth.Float()))
-		s.suggestAdmin(f, "resetOffsetByTime", "-t", s.Own, "-s", "now")
+		s.suggestReset(f, "now")
 	}
 	return f
 }
@@ -192,7 +192,7 @@ func catchUpSurge(s scene) *model.Finding {
 		model.Rate((in+out)/2), model.Seconds(s.Depth.Float()/((out-in)/2)))
 	if s.Style == model.Partitioned {
 		advise(f, "Resetting the offsets to now ends the surge, and discards the %s messages not yet consumed:", model.Count(s.Depth.Float()))
-		s.suggestAdmin(f, "resetOffsetByTime", "-t", s.Own, "-s", "now")
+		s.suggestReset(f, "now")
 	}
 	return f
 }

@@ -29,8 +29,9 @@ func poolSkew(s scene) *model.Finding {
 		blame(f, "offline", away...)
 		because(f, "%s left %s ago; its session has queued %s and is dealt %s/s more.", model.Label(away[0].ID),
 			model.Duration(s.ObservedAt.Sub(away[0].Offline)), model.Count(away[0].Backlog.Float()), model.Rate(away[0].OfferedRate.Float()))
-		advise(f, "Bring it back, or end its session: its queued QoS 1 messages then go to the other members, and the rest is discarded.")
-		suggest(f, "emqx", "ctl", "clients", "kick", away[0].ID)
+		advise(f, "Bring it back under the same client id, with clean session off.")
+		advise(f, "If it is gone for good, connect once under its id with clean session on. That hands its queued QoS 1 messages of this subscription to the other members, and discards the rest of its queue.")
+		advise(f, "Do not kick it: a kick discards all %s.", model.Count(away[0].Backlog.Float()))
 		advise(f, "Members of a shared subscription should connect with clean session on.")
 		return f
 	}
@@ -65,7 +66,11 @@ func unevenStrategy(s scene) *model.Finding {
 	f := finding(model.Warning, "strategy", "the %s strategy deals %s %s of %s", model.Label(s.Strategy), model.Label(heavy.ID), model.Percent(heavy.OfferedRate.Float()/s.Flow.In.Float()), s.name())
 	blame(f, "overloaded", heavy)
 	because(f, "It is dealt %s/s; the other members average %s/s.", model.Rate(heavy.OfferedRate.Float()), model.Rate(heavy.OfferedRate.Float()/ratio))
-	advise(f, "Set mqtt.shared_subscription_strategy to round_robin, unless messages of one publisher or topic must stay in order.")
+	section := "mqtt"
+	if version := s.estate.Broker.Version; version != "" && !model.VersionAtLeast(version, "5.1") {
+		section = "broker"
+	}
+	advise(f, "Set %s.shared_subscription_strategy to round_robin, unless messages of one publisher or topic must stay in order.", section)
 	return f
 }
 
@@ -126,7 +131,7 @@ func partitionSkew(s scene) *model.Finding {
 	}
 	f := laggingMembers(s, behind, healthy)
 	advise(f, "Its queues are its own, so the others cannot help. Find what slows it (CPU, GC, a dependency), or stop it so that its queues move.")
-	s.suggestAdmin(f, "consumerStatus", "-i", behind[0].ID)
+	s.suggestAdmin(f, "consumerProgress")
 	return f
 }
 

@@ -150,7 +150,7 @@ func adviceFor(drop *model.Drop) (code, remedy string) {
 	case kind == model.Expired:
 		return MessagesExpired, "Look for a TTL on a queue or on single messages, and for consumers that are behind or away."
 	case kind == model.NotStored:
-		return QoS0NotStored, "Set mqtt.mqueue_store_qos0 = true, or publish and subscribe with QoS 1. A longer queue will not help."
+		return QoS0NotStored, storingAdvice
 	case kind == model.Rejected || kind == model.RetryLimit:
 		return MessagesRejected, "The broker's log names the client. Check its rights (ACL), its QoS 2 window (mqtt.max_awaiting_rel), its message size, and what its handler rejects."
 	default:

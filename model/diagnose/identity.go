@@ -1,9 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -130,9 +132,23 @@ func mixedSubscriptions(s scene) *model.Finding {
 	advise(f, "Give every member of the group the same subscriptions, or move each kind of consumer to a group of its own.")
 	if f.Cause == "tags" {
 		advise(f, "Skipped messages are still stored. After the fix, reset the offsets to when this began; what was handled since is then handled again.")
-		s.suggestAdmin(f, "resetOffsetByTime", "-t", s.Own, "-s", "yyyy-MM-dd#HH:mm:ss:SSS")
+		if began := disagreeingSince(s); began != 0 {
+			advise(f, "This goes back to when today's members began to differ. If earlier ones differed too, go back further.")
+			s.suggestReset(f, strconv.FormatInt(int64(began), 10))
+		}
 	}
 	return f
+}
+
+// disagreeingSince is when the first member with a second filter started, or 0.
+func disagreeingSince(s scene) model.Time {
+	members := s.ReadersWhere(func(r *model.Reader) bool { return r.Selector != "" })
+	slices.SortFunc(members, func(a, b *model.Reader) int { return cmp.Compare(a.Started, b.Started) })
+	second := slices.IndexFunc(members, func(r *model.Reader) bool { return r.Selector != members[0].Selector })
+	if second < 0 || members[0].Started == 0 {
+		return 0
+	}
+	return members[second].Started
 }
 
 // dissenters groups the consumers by what they report. Those outside a
@@ -165,14 +181,13 @@ func unownedQueue(s scene) *model.Finding {
 	f := finding(model.Critical, "", "no consumer owns queues %s of %s: %s wait", s.PartNames(stranded), s.name(), model.Count(lagOf(stranded)))
 	if stranded[0].WriteOnly {
 		because(f, "The topic has more write queues than read queues, or is not readable on %s: producers fill queues that consumers are never dealt.", model.Label(stranded[0].Node))
-		advise(f, "Make readQueueNums at least writeQueueNums, with perm 6.")
-		count := model.Count(float64(len(s.PartsWhere(func(p *model.Part) bool { return p.Node == stranded[0].Node }))))
-		suggest(f, "mqadmin", "updateTopic", "-n", s.estate.Broker.Address, "-b", "BROKER_ADDRESS", "-t", s.Own, "-r", count, "-w", count, "-p", "6")
+		advise(f, "Make readQueueNums at least writeQueueNums, with the right to read.")
+		s.suggestReadable(f)
 		return f
 	}
 	because(f, "Every client reported the queues it holds, and none holds these. Their offsets have stood still for %s.", model.Duration(stranded[0].Commits.Still()))
 	advise(f, "Check that all members use the same allocation strategy and the same name servers, then restart one to force a rebalance.")
-	s.suggestAdmin(f, "consumerStatus")
+	s.suggestAdmin(f, "consumerProgress")
 	return f
 }
 

@@ -22,6 +22,8 @@ func describeLoss(f *model.Finding, loss *model.QueueLoss) {
 	known := "by the broker's own count"
 	if loss.Certainty == model.Inferred {
 		known = "inferred from the queue's figures"
+	} else if loss.Estimate {
+		known = "scaled from a sample of events"
 	}
 	because(f, "%s dropped as %s since watching began, %s.", loss.Amount(), model.Label(loss.Reason), known)
 	describeVictims(f, loss)
@@ -29,7 +31,7 @@ func describeLoss(f *model.Finding, loss *model.QueueLoss) {
 
 func describeVictims(f *model.Finding, loss *model.QueueLoss) {
 	if len(loss.Victims) > 0 {
-		because(f, "The victims: %s.", listTopics(f, loss.Victims))
+		because(f, "The victims%s: %s.", map[bool]string{true: ", scaled from a sample"}[loss.Sampled], listTopics(f, loss.Victims))
 	}
 }
 
@@ -75,7 +77,7 @@ func queueOverflow(s scene) *model.Finding {
 			total += topic.Count
 		}
 		f.Summary += ", " + model.Percent(float64(fill[0].Count)/float64(total)) + " " + model.Label(fill[0].Topic)
-		because(f, "The queue holds %s.", listTopics(f, fill))
+		because(f, "Of its %s oldest messages: %s.", model.Count(float64(total)), listTopics(f, fill))
 		if fill[0].Publisher != "" {
 			f.Publishers = []string{fill[0].Publisher}
 		}
@@ -251,6 +253,7 @@ func deadLetters(s scene) *model.Finding {
 		f.Summary = fmt.Sprintf("%s failed messages of %s went to its dead-letter topic", loss.Amount(), model.Label(s.Scope))
 		because(f, "They failed every retry. %s now lie in %s, where nothing reads them by itself.", model.Count(s.Depth.Float()), model.Label(s.Own))
 		advise(f, "Fix what makes the handler fail, then consume or resend them before retention deletes them.")
+		s.suggestReadable(f)
 		suggest(f, "mqadmin", "printMsg", "-n", s.estate.Broker.Address, "-t", s.Own, "-d", "false")
 		return f
 	}
@@ -293,6 +296,9 @@ func redeliveryLoop(s scene) *model.Finding {
 	advise(f, "Look in the failing consumers' logs for the error. If one is broken, stop it: its peers will do the work.")
 	if s.Style == model.Competing {
 		advise(f, "For a message that can never succeed, reject it without requeue and give the queue a dead-letter exchange; without one, that discards it.")
+		if s.LimitsRetries && model.VersionAtLeast(s.estate.Broker.Version, "4.3") {
+			advise(f, "The delivery limit will not end this if the consumers use basic.nack: from 4.3 only basic.reject and lost connections count.")
+		}
 	} else {
 		advise(f, "After maxReconsumeTimes tries a message goes to the group's dead-letter topic.")
 	}

@@ -18,31 +18,45 @@ const mostDeadEnds = 6
 
 // deadEnd is where messages went and nobody listened.
 type deadEnd struct {
-	topic      string
-	count      int64
-	fate       model.Fate
-	publishers []string
+	topic, scope   string
+	count          int64
+	fate           model.Fate
+	publishers     []string
+	terms          model.Terms
+	scaled, recent bool
+}
+
+func amount(count int64, scaled bool) string {
+	if scaled {
+		return "~" + model.Count(float64(count))
+	}
+	return model.Count(float64(count))
 }
 
 func noSubscriber(e *model.Estate) []*model.Finding {
 	ends := map[string]*deadEnd{}
 	var unnamed *model.Drop
 	for _, drop := range slices.Concat(e.Losses.Tally, e.Losses.Pending) {
-		if drop.Kind != model.NoSubscriber || e.At.Sub(drop.Last) > ongoing {
+		recent := e.At.Sub(drop.Last) <= ongoing
+		if drop.Kind != model.NoSubscriber {
 			continue
 		}
 		if !drop.Named() {
-			unnamed = cmp.Or(unnamed, drop)
+			if recent {
+				unnamed = cmp.Or(unnamed, drop)
+			}
 			continue
 		}
-		end := cmp.Or(ends[drop.Topic], &deadEnd{topic: drop.Topic, fate: drop.Fate})
-		if end.count += drop.Count; drop.Publisher != "" && len(end.publishers) < 20 && !slices.Contains(end.publishers, drop.Publisher) {
-			end.publishers = append(end.publishers, drop.Publisher)
+		end := cmp.Or(ends[drop.Topic], &deadEnd{topic: drop.Topic, scope: drop.Scope, fate: drop.Fate})
+		if end.count += drop.Count; recent && drop.Publisher != "" && len(end.publishers) < 20 && !slices.Contains(end.publishers, drop.Publisher) {
+			end.publishers, end.terms = append(end.publishers, drop.Publisher), end.terms.With(drop.Terms())
 		}
+		end.scaled, end.recent = end.scaled || drop.Estimate, end.recent || recent
 		if ends[drop.Topic] = end; drop.Fate == model.Lost {
 			end.fate = model.Lost
 		}
 	}
+	maps.DeleteFunc(ends, func(_ string, end *deadEnd) bool { return !end.recent })
 	sorted := slices.SortedFunc(maps.Values(ends), func(a, b *deadEnd) int {
 		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.topic, b.topic))
 	})
@@ -61,23 +75,25 @@ func noSubscriber(e *model.Estate) []*model.Finding {
 
 func oneDeadEnd(e *model.Estate, end *deadEnd) *model.Finding {
 	place := cmp.Or(model.Label(end.topic), "an exchange")
-	f := finding(model.Warning, "", "nobody listens on %s: %s lost", place, model.Count(float64(end.count)))
+	f := finding(model.Warning, "", "nobody listens on %s: %s lost", place, amount(end.count, end.scaled))
 	if end.fate == model.Kept {
-		f.Summary = fmt.Sprintf("nobody listens on %s: %s returned", place, model.Count(float64(end.count)))
+		f.Summary = fmt.Sprintf("nobody listens on %s: %s returned", place, amount(end.count, end.scaled))
 	}
 	if len(end.publishers) > 0 {
 		f.Summary += ", from " + model.Names(end.publishers)
 	}
 	f.Code, f.Subject, f.Publishers = NoSubscriber, end.topic, end.publishers
-	f.Terms = model.NewTerms([]string{end.topic}, end.publishers)
-	because(f, "%s messages reached the broker and matched nothing.", model.Count(float64(end.count)))
+	f.Terms = model.NewTerms([]string{end.topic}, nil).With(end.terms)
+	because(f, "%s messages reached the broker and matched nothing.", amount(end.count, end.scaled))
 	if e.Broker.Feed == "" {
 		if slices.Contains(e.Broker.Routed, end.topic) && end.fate == model.Lost {
 			f.Severity = model.Critical
 			because(f, "This exchange did route messages earlier: a queue or a binding has gone.")
 		}
 		advise(f, "Compare the publisher's routing key with the bindings. An alternate exchange would keep such messages; the mandatory flag returns them.")
-		suggest(f, "rabbitmqctl", "list_bindings", "source_name", "routing_key", "destination_name")
+		if end.scope != "" {
+			suggest(f, "rabbitmqctl", "list_bindings", "-p", end.scope, "source_name", "routing_key", "destination_name")
+		}
 		return f
 	}
 	for _, gone := range slices.Backward(e.Departed) {
@@ -131,17 +147,18 @@ func nearestSubscription(e *model.Estate, topic string) (filter, client string) 
 func manyDeadEnds(e *model.Estate, ends []*deadEnd) *model.Finding {
 	f := oneDeadEnd(e, ends[0])
 	var total int64
+	scaled := false
 	topics := make([]string, len(ends))
 	publishers := map[string]bool{}
 	for i, end := range ends {
-		total, topics[i] = total+end.count, end.topic
+		total, topics[i], scaled = total+end.count, end.topic, scaled || end.scaled
 		for _, publisher := range end.publishers {
 			publishers[publisher] = true
 		}
 	}
 	f.Subject, f.Publishers = "", slices.Sorted(maps.Keys(publishers))
 	f.Terms = model.NewTerms(topics, f.Publishers)
-	f.Summary = fmt.Sprintf("nobody listens on %s: %s lost, most on %s", model.Plural(len(ends), "topic"), model.Count(float64(total)), model.Label(ends[0].topic))
+	f.Summary = fmt.Sprintf("nobody listens on %s: %s lost, most on %s", model.Plural(len(ends), "topic"), amount(total, scaled), model.Label(ends[0].topic))
 	f.Evidence[0] = fmt.Sprintf("Messages to %s matched nothing. Of the first:", model.Names(topics))
 	return f
 }

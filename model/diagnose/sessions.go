@@ -57,13 +57,12 @@ func qos0NotStored(s scene) *model.Finding {
 	blame(f, "losing", &s.Readers[0])
 	because(f, "The broker gives the reason %s. The queue holds %s of %s, so a longer one will not help.", model.Label(loss.Reason), model.Count(s.Depth.Float()), model.Count(s.Limit.Float()))
 	describeVictims(f, loss)
-	adviseStoring(f)
+	advise(f, "%s", storingAdvice)
 	return f
 }
 
-func adviseStoring(f *model.Finding) {
-	advise(f, "Set mqtt.mqueue_store_qos0 = true (Store QoS 0 Message in the dashboard's session settings), or publish and subscribe with QoS 1.")
-}
+const storingAdvice = "Publish and subscribe with QoS 1, or set mqtt.mqueue_store_qos0 = true (Store QoS 0 Message in the dashboard). " +
+	"The setting reaches a session only when that is made anew, which discards its queue: let the client empty it first."
 
 // application is what sessions have in common when one program opened them.
 type application struct{ user, topics, stem string }
@@ -140,7 +139,15 @@ func abandonedSessions(app application, trail []*model.QueueHistory) *model.Find
 		model.Names(f.Clients), model.Names(trail[0].Topics), model.Label(app.user))
 	because(f, "What arrives between two connections goes to a session that nobody resumes. No drop is counted until one fills.")
 	advise(f, "Give the application a fixed client id. If it does not need messages from between connections, turn clean session on instead.")
-	advise(f, "Removing an abandoned session discards the messages it holds:")
-	suggest(f, "emqx", "ctl", "clients", "kick", trail[0].Own)
+	const mostKicked = 50
+	var kicked []string
+	held = 0
+	for _, q := range trail[:min(len(trail), mostKicked)] {
+		if len(q.Own) <= longestArgument {
+			kicked, held = append(kicked, ShellQuote(q.Own)), held+q.Depth.Or(0)
+		}
+	}
+	advise(f, "Removing %s discards the %s messages there:", model.Plural(len(kicked), "abandoned session"), model.Count(held))
+	f.Remedy = append(f.Remedy, model.CommandPrefix+"for id in "+strings.Join(kicked, " ")+`; do emqx ctl clients kick "$id"; done`)
 	return f
 }

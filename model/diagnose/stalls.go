@@ -72,9 +72,7 @@ func stuckConsumer(s scene) *model.Finding {
 		f.Severity = model.Critical
 		because(f, "No consumer of this queue is making progress.")
 	}
-	if first.AckTimeout > 0 {
-		because(f, "The broker closes its channel after %s without an ack: in %s at the latest.", model.Duration(first.AckTimeout), model.Duration(first.AckTimeout-still))
-	}
+	s.describeAckTimeout(f, first, still)
 	because(f, "A job that really takes this long looks the same; a thread dump of the client tells which it is.")
 	advise(f, "Check that the handler acknowledges on every path, errors included, and is not blocked. Restart it if it hangs.")
 	s.suggestDisconnect(f, first)
@@ -82,6 +80,18 @@ func stuckConsumer(s scene) *model.Finding {
 		advise(f, "Its session ends with its connection, so a restart discards the %s messages queued for it.", model.Count(first.Backlog.Float()))
 	}
 	return f
+}
+
+func (s scene) describeAckTimeout(f *model.Finding, r *model.Reader, still time.Duration) {
+	switch timeout, newer := model.Duration(r.AckTimeout), model.VersionAtLeast(s.estate.Broker.Version, "4.3"); {
+	case r.AckTimeout == 0:
+	case !newer: // it checks once a minute
+		because(f, "The broker closes its channel after %s without an ack: in %s at the latest.", timeout, model.Duration(max(0, r.AckTimeout-still)+time.Minute))
+	case s.Type == "quorum":
+		because(f, "The broker cancels the consumer after %s without an ack: in %s at the latest.", timeout, model.Duration(max(time.Second, r.AckTimeout-still)))
+	default:
+		because(f, "This kind of queue has no ack timeout from 4.3, so the broker will never take the messages back.")
+	}
 }
 
 func limitText(r *model.Reader) string {
@@ -219,6 +229,6 @@ func stuckSharedPartitions(s scene, stalled []*model.Part) *model.Finding {
 	because(f, "The offsets have not moved for %s, with %s messages behind them. These consumers share every queue, and the offset waits for the oldest unacknowledged message.",
 		model.Duration(stalled[0].Commits.Still()), model.Count(lagOf(stalled)))
 	advise(f, "Find the handler that does not return. Its messages are handed out again when their invisible time runs out.")
-	s.suggestAdmin(f, "consumerStatus")
+	s.suggestAdmin(f, "consumerProgress")
 	return f
 }

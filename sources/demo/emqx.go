@@ -3,6 +3,7 @@ package demo
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 const (
 	emqxNode    = "emqx@10.0.0.2"
+	remoteNode  = "emqx@10.0.0.3"
 	emqxStep    = 15 * time.Second
 	maxInflight = 32
 )
@@ -22,6 +24,9 @@ type EMQX struct {
 	// DropQoS0 turns mqueue_store_qos0 off.
 	DropQoS0 bool
 	Strategy string
+	Version  string
+	// Clustered adds a second node, where the Remote flows are published.
+	Clustered bool
 	// Dashboard makes User a dashboard login, not an API key.
 	Dashboard bool
 	// Withheld lists the endpoints that the key's scopes refuse.
@@ -29,24 +34,32 @@ type EMQX struct {
 	// RefuseSubscriptions makes the ACL deny every MQTT subscription.
 	RefuseSubscriptions bool
 
-	// URL is the source URL, once started.
-	URL string
+	// URL is the source URL, and MQTT the address of the listener, once started.
+	URL, MQTT string
 	// Counters are those of /metrics.
 	Counters map[string]int
 	Rules    []*Rule
+	// Runaways counts the times that rules fed each other until their publisher was cut off.
+	Runaways int
 
 	sessions    []*Session
 	byID        map[string]*Session
 	routes      map[string][]route
 	subscribers map[*subscriber]bool
 	token       string
+	// stores are what the rules keep on each node.
+	stores map[string]store
+	// depth is how many rules are running inside one another.
+	depth int
 }
 
 // Flow is one publisher's messages to one topic.
 type Flow struct {
 	Publisher, Topic string
 	Traffic
-	QoS0, Retained bool
+	QoS0, Retained, Remote bool
+	// User, Host and Namespace are the publisher's.
+	User, Host, Namespace string
 }
 
 // Session is an MQTT client's session.
@@ -88,7 +101,7 @@ type route struct {
 
 // NewEMQX makes an empty broker.
 func NewEMQX(clock *Clock) *EMQX {
-	e := &EMQX{Strategy: "round_robin", Counters: map[string]int{}, byID: map[string]*Session{}, subscribers: map[*subscriber]bool{}}
+	e := &EMQX{Strategy: "round_robin", Version: "5.8.9", stores: map[string]store{emqxNode: {}, remoteNode: {}}, Counters: map[string]int{}, byID: map[string]*Session{}, subscribers: map[*subscriber]bool{}}
 	e.World = newWorld(clock, e.step)
 	for _, name := range []string{"messages.dropped", "messages.dropped.no_subscribers", "delivery.dropped", "delivery.dropped.queue_full", "delivery.dropped.qos0_msg", "session.takenover"} {
 		e.Counters[name] = 0
@@ -232,19 +245,38 @@ func (s *Session) take(count int, each func(batch)) {
 }
 
 func (e *EMQX) drop(family, reason string, f *Flow, to *Session, count int) {
-	event := object{"event": family, "reason": reason, "topic": f.Topic, "clientid": f.Publisher, "timestamp": e.now.Add(e.Ahead).UnixMilli(), "flags": object{"retain": f.Retained}}
+	event := e.event(family, f)
+	event["reason"] = reason
 	counter := "messages.dropped"
 	if to != nil {
-		counter, event["clientid"], event["from_clientid"] = family, to.ID, f.Publisher
-		if to.Lost += count; to.User != "" {
-			event["username"] = to.User
-		}
+		counter, to.Lost = family, to.Lost+count
+		event["from_clientid"], event["from_username"] = f.Publisher, present(f.User)
+		event["clientid"], event["username"], event["peerhost"] = to.ID, present(to.User), to.host()
 	}
 	e.Counters[counter] += count
 	e.Counters[counter+"."+reason] += count
-	for _, rule := range e.Rules {
-		for range count {
-			e.runRule(rule, event)
-		}
+	for i := 0; i < count && len(e.Rules) > 0 && f.Namespace == ""; i++ {
+		e.fire(event)
 	}
 }
+
+func (e *EMQX) event(family string, f *Flow) object {
+	event := object{
+		"event": family, "topic": f.Topic, "clientid": f.Publisher, "username": present(f.User), "peerhost": present(f.Host),
+		"timestamp": float64(e.now.Add(e.Ahead).UnixMilli()), "flags": object{"retain": f.Retained}, "node": emqxNode,
+	}
+	if f.Remote {
+		event["node"] = remoteNode
+	}
+	return event
+}
+
+// present leaves an empty field out of an event.
+func present(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
+func (s *Session) host() string { return "10.0.2." + strconv.Itoa(2+s.port%200) }

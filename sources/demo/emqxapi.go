@@ -25,7 +25,7 @@ func (e *EMQX) Start() error {
 		return err
 	}
 	go accept(listener, e.serveMQTT)
-	e.URL = fmt.Sprintf("emqx://%s:%s@%s?mqtt=%s", User, Password, address, listener.Addr())
+	e.URL, e.MQTT = fmt.Sprintf("emqx://%s:%s@%s", User, Password, address), listener.Addr().String()
 	return nil
 }
 
@@ -71,7 +71,7 @@ func (e *EMQX) answer(r *http.Request) (int, any) {
 	case resource == "nodes" && parts[2] == "metrics":
 		return http.StatusOK, counters
 	case resource == "nodes":
-		return http.StatusOK, []object{{"node": emqxNode, "version": "5.8.9", "node_status": "running"}}
+		return http.StatusOK, e.nodes()
 	case resource == "metrics":
 		return http.StatusOK, []object{counters}
 	case resource == "configs":
@@ -84,11 +84,34 @@ func (e *EMQX) answer(r *http.Request) (int, any) {
 		return paged(r, e.selectClients(r.URL.Query()), func(s *Session) object { return e.clientRow(s).only(r.URL.Query().Get("fields")) })
 	case resource == "clients":
 		return e.answerClient(r, e.byID[id], parts[2])
+	case resource == "rule_test":
+		return e.answerTrial(r)
+	case resource == "rule_engine":
+		return http.StatusOK, object{"limit_selects_in_namespace": true}
+	case resource == "mt":
+		return http.StatusOK, e.namespaces()
 	case resource == "rules":
 		return e.answerRules(r, id, parts[2])
 	default:
 		return http.StatusNotFound, text("<!DOCTYPE html><html>404 - NOT FOUND</html>")
 	}
+}
+
+func (e *EMQX) nodes() []object {
+	nodes := []object{{"node": emqxNode, "version": e.Version, "node_status": "running"}}
+	if e.Clustered {
+		nodes = append(nodes, object{"node": remoteNode, "version": e.Version, "node_status": "running"})
+	}
+	return nodes
+}
+
+func (e *EMQX) namespaces() (names []string) {
+	for _, f := range e.Flows {
+		if f.Namespace != "" && !slices.Contains(names, f.Namespace) {
+			names = append(names, f.Namespace)
+		}
+	}
+	return names
 }
 
 func paged[T any](r *http.Request, items []T, row func(T) object) (int, any) {
@@ -147,7 +170,7 @@ func (e *EMQX) clientRow(s *Session) object {
 	stamp := func(t time.Time) string { return t.Add(e.Ahead).UTC().Format("2006-01-02T15:04:05.000-07:00") }
 	row := maps.Clone(otherFields)
 	maps.Copy(row, object{
-		"clientid": s.ID, "ip_address": "10.0.2." + strconv.Itoa(2+s.port%200), "port": s.port, "durable": s.Durable,
+		"clientid": s.ID, "ip_address": s.host(), "port": s.port, "durable": s.Durable,
 		"connected": s.left.IsZero(), "connected_at": stamp(s.connected), "created_at": stamp(s.created), "expiry_interval": int(s.Expiry.Seconds()),
 		"mqueue_len": s.shown.queued, "mqueue_max": s.MaxQueue, "mqueue_dropped": s.shown.evicted, "inflight_cnt": s.shown.inflight,
 		"send_msg": s.shown.sent, "send_msg.dropped": s.shown.full + s.shown.unstored, "send_msg.dropped.queue_full": s.shown.full,

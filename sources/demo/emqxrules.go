@@ -1,54 +1,112 @@
 package demo
 
 import (
-	"bufio"
-	"net"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/eclipse/paho.mqtt.golang/packets"
 	"github.com/go-json-experiment/json"
 
 	"mqtriage/model"
 )
 
-// Rule republishes drop events to a topic.
+// deepestLoop is about where the real broker kills the publisher's connection.
+const deepestLoop = 2000
+
+// Rule runs on events, and republishes what it selects if it has a Topic.
 type Rule struct {
 	ID, SQL, Topic string
+	// Republished and Exceptions are its metrics.
+	Republished, Exceptions int
 
-	query       *query
-	republished int
+	query *query
 }
 
-func (e *EMQX) runRule(r *Rule, event object) {
+func (r *Rule) parsed() *query {
 	if r.query == nil {
 		r.query, _ = parseQuery(r.SQL)
 	}
-	if r.query == nil || !slices.ContainsFunc(r.query.from, func(from string) bool {
-		return from == "$events/"+strings.Replace(event["event"].(string), ".", "_", 1)
-	}) || r.query.where(event) != true {
+	return r.query
+}
+
+// fire runs the rules on an event. A wildcard hears it only if some rule names it.
+func (e *EMQX) fire(event object) {
+	topic := "$events/" + strings.Replace(event["event"].(string), ".", "_", 1)
+	names := func(r *Rule) bool { return slices.Contains(r.parsed().from, topic) }
+	if !slices.ContainsFunc(e.Rules, names) {
 		return
 	}
-	r.republished++
-	selected := object{}
-	for _, field := range r.query.fields {
-		if selected[field] = event[field]; event[field] == nil {
-			selected[field] = "undefined"
+	if e.depth++; e.depth == deepestLoop {
+		e.Runaways++
+	}
+	runaways := e.Runaways
+	for _, r := range e.Rules {
+		hears := slices.ContainsFunc(r.parsed().from, func(from string) bool { return model.TopicMatches(from, topic) })
+		if hears && e.depth < deepestLoop && e.Runaways == runaways {
+			e.run(r, event)
 		}
 	}
-	if !e.Send(r.Topic, encode(selected)) { // a republish that nobody hears is one more drop
-		e.Counters["messages.dropped"]++
-		e.Counters["messages.dropped.no_subscribers"]++
+	e.depth--
+}
+
+func (e *EMQX) run(r *Rule, event object) {
+	rows, threw := r.parsed().run(event, e.stores[event["node"].(string)])
+	if threw {
+		r.Exceptions++
+	}
+	// The broker stops a rule from republishing its own message, and no other loop.
+	if len(rows) == 0 || r.Topic == "" || event["clientid"] == r.ID {
+		return
+	}
+	r.Republished++
+	made := &Flow{Publisher: r.ID, Topic: r.Topic, Remote: event["node"] == remoteNode}
+	if e.Send(r.Topic, encode(rows[0])) {
+		e.fire(e.event("message.delivered", made))
+	} else {
+		e.publish(made, 1)
 	}
 }
 
-func (e *EMQX) answerRules(r *http.Request, id, part string) (int, any) {
-	row := func(rule *Rule) object {
-		parsed, _ := parseQuery(rule.SQL)
-		return object{"id": rule.ID, "sql": rule.SQL, "enable": true, "from": parsed.from}
+// Kept is how many values the rules hold in the memory of the node that answers.
+func (e *EMQX) Kept() int { return len(e.stores[emqxNode]) }
+
+func (e *EMQX) answerTrial(r *http.Request) (int, any) {
+	var sent struct {
+		SQL     string `json:"sql"`
+		Context object `json:"context"`
 	}
+	unreadable := json.UnmarshalRead(r.Body, &sent)
+	q, err := parseQuery(sent.SQL)
+	if unreadable != nil || err != nil {
+		return failure(http.StatusBadRequest, "BAD_REQUEST")
+	}
+	family, _ := sent.Context["event_type"].(string)
+	event := e.event(strings.Replace(family, "_", ".", 1), &Flow{Publisher: "c_emqx", User: "u_emqx", Host: "192.168.0.10"})
+	event["reason"] = "no_subscribers"
+	maps.Copy(event, sent.Context)
+	switch rows, threw := q.run(event, e.stores[emqxNode]); {
+	case threw:
+		return failure(http.StatusBadRequest, "BAD_REQUEST")
+	case q.each != nil:
+		return http.StatusOK, rows
+	case len(rows) == 0:
+		return failure(http.StatusPreconditionFailed, "NOT_MATCH")
+	default:
+		return http.StatusOK, rows[0]
+	}
+}
+
+func ruleRow(r *Rule) object {
+	actions := []object{}
+	if r.Topic != "" {
+		actions = append(actions, object{"function": "republish", "args": object{"topic": r.Topic}})
+	}
+	return object{"id": r.ID, "sql": r.SQL, "enable": true, "from": r.parsed().from, "actions": actions}
+}
+
+// readRule reads the body of a creation or a change.
+func readRule(r *http.Request) (rule *Rule, sound bool) {
 	var sent struct {
 		ID      string `json:"id"`
 		SQL     string `json:"sql"`
@@ -58,21 +116,24 @@ func (e *EMQX) answerRules(r *http.Request, id, part string) (int, any) {
 			} `json:"args"`
 		} `json:"actions"`
 	}
-	if r.Method == http.MethodPost || r.Method == http.MethodPut {
-		unreadable := json.UnmarshalRead(r.Body, &sent)
-		if _, err := parseQuery(sent.SQL); err != nil || unreadable != nil {
-			return failure(http.StatusBadRequest, "BAD_REQUEST")
-		}
+	err := json.UnmarshalRead(r.Body, &sent)
+	if rule = (&Rule{ID: sent.ID, SQL: sent.SQL}); len(sent.Actions) > 0 {
+		rule.Topic = sent.Actions[0].Args.Topic
 	}
+	return rule, err == nil && rule.parsed() != nil
+}
+
+func (e *EMQX) answerRules(r *http.Request, id, part string) (int, any) {
+	sent, sound := readRule(r)
 	at := slices.IndexFunc(e.Rules, func(rule *Rule) bool { return rule.ID == id+sent.ID })
 	switch {
-	case r.Method == http.MethodPost && (at >= 0 || len(sent.Actions) != 1):
+	case r.Method == http.MethodPost && (at >= 0 || !sound), r.Method == http.MethodPut && !sound:
 		return failure(http.StatusBadRequest, "BAD_REQUEST")
 	case r.Method == http.MethodPost:
-		e.Rules = append(e.Rules, &Rule{ID: sent.ID, SQL: sent.SQL, Topic: sent.Actions[0].Args.Topic})
-		return http.StatusCreated, row(e.Rules[len(e.Rules)-1])
+		e.Rules = append(e.Rules, sent)
+		return http.StatusCreated, ruleRow(sent)
 	case id == "":
-		return paged(r, slices.DeleteFunc(slices.Clone(e.Rules), func(rule *Rule) bool { return !strings.Contains(rule.ID, r.URL.Query().Get("like_id")) }), row)
+		return paged(r, e.Rules, ruleRow)
 	case at < 0:
 		return failure(http.StatusNotFound, "NOT_FOUND")
 	case r.Method == http.MethodDelete:
@@ -81,76 +142,8 @@ func (e *EMQX) answerRules(r *http.Request, id, part string) (int, any) {
 	case r.Method == http.MethodPut: // which resets its metrics
 		e.Rules[at] = &Rule{ID: id, SQL: sent.SQL, Topic: e.Rules[at].Topic}
 	case part == "metrics":
-		return http.StatusOK, object{"metrics": object{"actions.success": e.Rules[at].republished, "failed.exception": 0}}
+		counts := object{"actions.success": e.Rules[at].Republished, "failed.exception": e.Rules[at].Exceptions}
+		return http.StatusOK, object{"metrics": counts}
 	}
-	return http.StatusOK, row(e.Rules[at])
-}
-
-// subscriber is a real MQTT connection with one subscription.
-type subscriber struct {
-	id, filter string
-	conn       net.Conn
-	out        *bufio.Writer
-}
-
-// Send publishes to the real MQTT subscribers, and reports whether there were any.
-func (e *EMQX) Send(topic string, payload []byte) (heard bool) {
-	for s := range e.subscribers {
-		if model.TopicMatches(s.filter, topic) {
-			heard = true
-			message := &packets.PublishPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Publish}, TopicName: topic, Payload: payload}
-			_ = s.conn.SetWriteDeadline(time.Now().Add(time.Second))
-			_ = message.Write(s.out)
-			e.Counters["messages.qos0.received"]++
-			e.Counters["messages.qos0.sent"]++
-		}
-	}
-	return heard
-}
-
-// Flush sends what Send has buffered.
-func (e *EMQX) Flush() {
-	for s := range e.subscribers {
-		_ = s.out.Flush()
-	}
-}
-
-// DropSubscribers closes the real MQTT connections.
-func (e *EMQX) DropSubscribers() {
-	for s := range e.subscribers {
-		_ = s.conn.Close()
-	}
-	clear(e.subscribers)
-}
-
-func (e *EMQX) serveMQTT(conn net.Conn) {
-	s := &subscriber{conn: conn, out: bufio.NewWriterSize(conn, 64<<10)}
-	defer e.Do(func() { delete(e.subscribers, s) })
-	for {
-		packet, err := packets.ReadPacket(conn)
-		if err != nil {
-			return
-		}
-		e.Do(func() {
-			var reply packets.ControlPacket
-			switch packet := packet.(type) {
-			case *packets.ConnectPacket:
-				s.id, reply = packet.ClientIdentifier, packets.NewControlPacket(packets.Connack)
-				e.requests["MQTT connect"]++
-			case *packets.PingreqPacket:
-				reply = packets.NewControlPacket(packets.Pingresp)
-			case *packets.SubscribePacket:
-				granted := byte(0x80)
-				if !e.RefuseSubscriptions {
-					granted, s.filter, e.subscribers[s] = 0, packet.Topics[0], true
-				}
-				reply = &packets.SubackPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Suback}, MessageID: packet.MessageID, ReturnCodes: []byte{granted}}
-			default:
-				return
-			}
-			_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-			_ = reply.Write(s.out)
-			_ = s.out.Flush()
-		})
-	}
+	return http.StatusOK, ruleRow(e.Rules[at])
 }

@@ -1,48 +1,52 @@
 package demo
 
 import (
-	"encoding/base64"
 	"errors"
-	"math/rand/v2"
 	"regexp"
 	"strconv"
 	"strings"
-
-	"mqtriage/model"
 )
 
-// query is a rule's SQL, as far as drop rules use the dialect.
-type query struct {
-	fields, from []string
-	where        expression
-}
-
-// expression gives text, a number, a truth, or nil for an absent field.
-type expression func(event object) any
+// The parser of rule SQL, as far as drop rules use the dialect.
 
 var (
-	statement = regexp.MustCompile(`(?s)^SELECT (.+?) FROM (".+?")(?: WHERE (.+))?$`)
-	token     = regexp.MustCompile(`'[^']*'|=~|[\w.]+|\S`) // nothing escapes a quote
-	errSQL    = errors.New("syntax error")
+	token  = regexp.MustCompile(`'[^']*'|"[^"]*"|=~|\.\.|\d+(?:\.\d+)?|[A-Za-z_][\w.]*|\S`) // nothing escapes a quote
+	errSQL = errors.New("syntax error")
 )
-
-func parseQuery(sql string) (*query, error) {
-	parts := statement.FindStringSubmatch(sql)
-	if parts == nil {
-		return nil, errSQL
-	}
-	q := &query{strings.Split(parts[1], ", "), strings.Split(strings.Trim(parts[2], `"`), `", "`), func(object) any { return true }}
-	if p := (&parser{tokens: token.FindAllString(parts[3], -1)}); len(p.tokens) > 0 {
-		if q.where = p.either(); p.failed || len(p.tokens) > 0 {
-			return nil, errSQL
-		}
-	}
-	return q, nil
-}
 
 type parser struct {
 	tokens []string
 	failed bool
+	// compounds counts the ANDs and ORs read so far.
+	compounds int
+}
+
+func parseQuery(sql string) (*query, error) {
+	p := &parser{tokens: token.FindAllString(sql, -1)}
+	q := &query{where: constant(true), incase: constant(true)}
+	if p.take("FOREACH") {
+		q.each = new(p.column())
+		p.need("DO")
+	} else {
+		p.need("SELECT")
+	}
+	for more := true; more && !p.failed; more = p.take(",") {
+		q.columns = append(q.columns, p.column())
+	}
+	if p.take("INCASE") {
+		q.incase = p.either()
+	}
+	p.need("FROM")
+	for more := true; more && !p.failed; more = p.take(",") {
+		q.from = append(q.from, strings.Trim(p.next(), `"`))
+	}
+	if p.take("WHERE") {
+		q.where = p.either()
+	}
+	if p.failed || len(p.tokens) > 0 {
+		return nil, errSQL
+	}
+	return q, nil
 }
 
 func (p *parser) next() (word string) {
@@ -56,94 +60,90 @@ func (p *parser) take(word string) bool {
 	return len(p.tokens) > 0 && p.tokens[0] == word && p.next() == word
 }
 
+func (p *parser) need(word string) { p.failed = !p.take(word) || p.failed }
+
+func (p *parser) column() (c column) {
+	if len(p.tokens) > 0 {
+		c.name = p.tokens[0]
+	}
+	if c.value = p.sum(); p.take("AS") {
+		c.name = p.next()
+	}
+	return c
+}
+
 func (p *parser) either() expression {
 	left := p.both()
 	if !p.take("OR") {
 		return left
 	}
+	p.compounds++
 	right := p.either()
-	return func(e object) any { return left(e) == true || right(e) == true }
+	return func(s *scope) any { return left(s) == true || right(s) == true }
 }
 
 func (p *parser) both() expression {
-	left := p.comparison()
+	left := p.negation()
 	if !p.take("AND") {
 		return left
 	}
+	p.compounds++
 	right := p.both()
-	return func(e object) any { return left(e) == true && right(e) == true }
+	return func(s *scope) any { return left(s) == true && right(s) == true }
 }
 
-// comparison is false whenever a field is absent.
-func (p *parser) comparison() expression {
-	if p.take("NOT") {
-		inner := p.comparison()
-		return func(e object) any { return inner(e) != true }
+// negation accepts NOT over AND or OR, as the broker does, and likewise throws on running it.
+func (p *parser) negation() expression {
+	if !p.take("NOT") {
+		return p.binary(p.sum, "=", "<", ">", "=~")
 	}
-	left := p.term()
-	for operator, holds := range map[string]func(a, b any) bool{
-		"=":  func(a, b any) bool { return a == b },
-		"<":  func(a, b any) bool { return number(a) < number(b) },
-		"=~": func(a, b any) bool { return model.TopicMatches(b.(string), a.(string)) },
-	} {
+	before := p.compounds
+	inner := p.negation()
+	if p.compounds > before {
+		return (*scope).throw
+	}
+	return func(s *scope) any { return inner(s) != true }
+}
+
+func (p *parser) sum() expression { return p.binary(p.term, "+", "-", "mod", "..") }
+
+func (p *parser) binary(operand func() expression, operators ...string) expression {
+	left := operand()
+	for _, operator := range operators {
 		if p.take(operator) {
-			right := p.term()
-			return func(e object) any { a, b := left(e), right(e); return a != nil && b != nil && holds(a, b) }
+			right := operand()
+			return func(s *scope) any { return s.operate(operator, left(s), right(s)) }
 		}
 	}
 	return left
 }
 
-func number(value any) float64 {
-	if whole, isWhole := value.(int64); isWhole {
-		return float64(whole)
-	}
-	fraction, _ := value.(float64)
-	return fraction
-}
-
 func (p *parser) term() expression {
 	word := p.next()
 	if value, err := strconv.ParseFloat(word, 64); err == nil {
-		return func(object) any { return value }
+		return constant(value)
 	}
 	switch {
 	case word == "(":
 		inner := p.either()
-		p.failed = p.failed || !p.take(")")
+		p.need(")")
 		return inner
+	case word == "[":
+		return array(p.list("]"))
 	case strings.HasPrefix(word, "'"):
-		return func(object) any { return strings.Trim(word, "'") }
-	case !p.take("("):
-		return func(e object) any { return e[word] }
+		return constant(strings.Trim(word, "'"))
+	case p.take("("):
+		args := p.list(")")
+		return func(s *scope) any { return s.call(word, evaluate(args, s)) }
+	default:
+		return func(s *scope) any { return s.field(word) }
 	}
-	var args []expression
-	for !p.take(")") && !p.failed {
-		args = append(args, p.term())
-		p.take(",")
-	}
-	return p.function(word, args)
 }
 
-func (p *parser) function(name string, args []expression) expression {
-	switch {
-	case name == "random" && len(args) == 0:
-		return func(object) any { return rand.Float64() }
-	case name == "is_not_null" && len(args) == 1:
-		return func(e object) any { return args[0](e) != nil }
-	case name == "base64_decode" && len(args) == 1:
-		encoded, _ := args[0](nil).(string)
-		plain, _ := base64.StdEncoding.DecodeString(encoded)
-		return func(object) any { return string(plain) }
-	case name == "regex_match" && len(args) == 2:
-		source, _ := args[1](nil).(string)
-		if pattern, err := regexp.Compile(source); err == nil {
-			return func(e object) any {
-				subject, present := args[0](e).(string)
-				return present && pattern.MatchString(subject)
-			}
-		}
+func (p *parser) list(end string) (items []expression) {
+	for !p.take(end) && !p.failed {
+		items = append(items, p.sum())
+		p.take(",")
 	}
-	p.failed = true
-	return func(object) any { return nil }
+	return items
 }

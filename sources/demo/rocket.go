@@ -17,6 +17,10 @@ type Rocket struct {
 	// ACL makes the brokers ask for User and Password.
 	ACL      bool
 	DiskUsed float64
+	// PageSize, if set, makes it page its tables, as releases after 5.3.3 do.
+	PageSize int
+	// LightQueues is how many of those have an offset.
+	LightQueues int
 	// Advertised, if set, is the address that the name server gives for every master.
 	Advertised string
 
@@ -55,7 +59,9 @@ type Group struct {
 	Clients []*Client
 	// Proxied hides its clients from the brokers, as a 5.x proxy in cluster mode does.
 	Proxied bool
-	// Uncommitted leaves its offsets out of the brokers' tables, as for a group that has just been made.
+	// Pulls makes its clients pull consumers.
+	Pulls bool
+	// Uncommitted leaves a queue out of the brokers' tables until it has been read from, as for a new group.
 	Uncommitted bool
 	// Handled is the true number of messages consumed.
 	Handled int
@@ -75,8 +81,6 @@ type Client struct {
 	Filtered float64
 	// Frozen neither works nor answers.
 	Frozen bool
-	// Version is that of its library, as a place in the list of all releases; 0 is 4.9.8.
-	Version int
 	// Hangs is a queue, counted from 1, where one message is never finished.
 	Hangs int
 	// Failing is the share of messages that it fails, twice, and then dead-letters.

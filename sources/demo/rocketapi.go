@@ -99,15 +99,16 @@ func (r *Rocket) answer(request *remoting.Frame, master int) *remoting.Frame {
 	g := r.groups[fields["consumerGroup"]]
 	switch code {
 	case remoting.AllOffsets:
-		return body(`{"offsetTable":{%s}}`, joined(r.Groups, func(g *Group) string { return g.committed(master) }))
+		return body(`{%s"offsetTable":{%s}}`, r.lightOffsets(), joined(r.Groups, func(g *Group) string { return g.committed(master) }))
 	case remoting.AllGroups:
-		return body(`{"subscriptionGroupTable":{"TOOLS_CONSUMER":{"consumeEnable":true}%s}}`, strings.TrimSuffix(","+joined(r.Groups, func(g *Group) string {
+		groups := append([]*Group{{Name: "TOOLS_CONSUMER"}}, r.Groups...)
+		return pageOf(r, "subscriptionGroupTable", fields["groupSeq"], "totalGroupNum", groups, func(g *Group) string {
 			return fmt.Sprintf(`%s:{"consumeEnable":true,"retryMaxTimes":16}`, encode(g.Name))
-		}), ","))
+		})
 	case remoting.TopicConfigs:
-		return body(`{"topicConfigTable":{%s}}`, joined(r.Topics, func(t *Topic) string {
+		return pageOf(r, "topicConfigTable", fields["topicSeq"], "totalTopicNum", r.Topics, func(t *Topic) string {
 			return fmt.Sprintf(`%s:{"perm":6,"readQueueNums":%d,"writeQueueNums":%d}`, encode(t.Name), t.Queues-t.Unread, t.Queues)
-		}))
+		})
 	case remoting.RuntimeInfo:
 		return body(`{"table":{"brokerVersionDesc":"V4_9_8","commitLogDiskRatio":"%.2f"}}`, r.DiskUsed)
 	case remoting.TopicOffsets:
@@ -127,14 +128,25 @@ func (r *Rocket) answer(request *remoting.Frame, master int) *remoting.Frame {
 	}
 }
 
+func (r *Rocket) lightOffsets() string {
+	if r.LightQueues == 0 {
+		return ""
+	}
+	entries := make([]string, r.LightQueues)
+	for i := range entries {
+		entries[i] = fmt.Sprintf(`"%%LMQ%%device-%d@%%LMQ%%gateway":7`, i)
+	}
+	return `"lmqOffsetTable":{` + strings.Join(entries, ",") + "},"
+}
+
+// committed leaves out the queues that no client has started on.
 func (g *Group) committed(master int) string {
 	return joined(append([]*Topic{g.retry}, g.Topics...), func(t *Topic) string {
-		offsets := make([]string, t.Queues-t.Unread)
-		if g.Uncommitted {
-			offsets = nil
-		}
-		for i := range offsets {
-			offsets[i] = strconv.Itoa(i) + ":" + strconv.Itoa(g.offsets[t][master*t.Queues+i])
+		var offsets []string
+		for i := range t.Queues - t.Unread {
+			if offset := g.offsets[t][master*t.Queues+i]; !g.Uncommitted || offset > 0 {
+				offsets = append(offsets, strconv.Itoa(i)+":"+strconv.Itoa(offset))
+			}
 		}
 		return fmt.Sprintf("%s:{%s}", encode(t.Name+"@"+g.Name), strings.Join(offsets, ","))
 	})
@@ -172,13 +184,30 @@ func (r *Rocket) connections(g *Group) *remoting.Frame {
 			r.ports++
 			c.port = 40000 + r.ports%20000
 		}
-		return fmt.Sprintf(`{"clientAddr":"%s:%d","clientId":%s,"language":"JAVA","version":%d}`, cmp.Or(c.Host, "10.0.5.1"), c.port, encode(c.ID), cmp.Or(c.Version, 409))
+		return fmt.Sprintf(`{"clientAddr":"%s:%d","clientId":%s,"language":"JAVA","version":409}`, cmp.Or(c.Host, "10.0.5.1"), c.port, encode(c.ID))
 	})
 	// Only the latest heartbeat's topics are listed.
-	topics := joined(g.subscribed(g.Clients[len(g.Clients)-1]), func(t *Topic) string {
-		return fmt.Sprintf(`%s:{"subString":"*","topic":%[1]s}`, encode(t.Name))
+	last := g.Clients[len(g.Clients)-1]
+	topics := joined(g.subscribed(last), func(t *Topic) string {
+		return fmt.Sprintf(`%s:{"subString":%q,"topic":%[1]s}`, encode(t.Name), cmp.Or(last.Selector, "*"))
 	})
-	return body(`{"connectionSet":[%s],"consumeType":"CONSUME_PASSIVELY","messageModel":"CLUSTERING","subscriptionTable":{%s}}`, clients, topics)
+	kind := "CONSUME_PASSIVELY"
+	if g.Pulls {
+		kind = "CONSUME_ACTIVELY"
+	}
+	return body(`{"connectionSet":[%s],"consumeType":%q,"messageModel":"CLUSTERING","subscriptionTable":{%s}}`, clients, kind, topics)
+}
+
+// pageOf answers with the part of a table that a request asks for.
+func pageOf[T any](r *Rocket, name, first, total string, items []T, write func(T) string) *remoting.Frame {
+	from, err := strconv.Atoi(first)
+	if err != nil || r.PageSize == 0 {
+		r.requests["whole tables"]++
+		return body(`{%q:{%s}}`, name, joined(items, write))
+	}
+	reply := body(`{%q:{%s}}`, name, joined(items[min(from, len(items)):min(from+r.PageSize, len(items))], write))
+	reply.Fields = map[string]string{total: strconv.Itoa(len(items))}
+	return reply
 }
 
 func (r *Rocket) clientState(g *Group, id string) *remoting.Frame {

@@ -39,11 +39,12 @@ func deliveryCause(reason string) model.Cause {
 
 // counters is what the last reading of /metrics showed.
 type counters struct {
-	delivery, unheard, evictions       float64
-	deliveryAt, unheardAt, evictionsAt model.Time
-	read                               bool
-	alarmsRead                         sources.Schedule
-	alarms                             []model.Alarm
+	delivery, evictions     float64
+	deliveryAt, evictionsAt model.Time
+	nodes                   int
+	read                    bool
+	alarmsRead              sources.Schedule
+	alarms                  []model.Alarm
 }
 
 // nodeCounters holds a node's counters by name, and its own name under "node".
@@ -58,19 +59,21 @@ func (p *poll) nodeMetrics(name string) (nodeCounters, error) {
 	return values, err
 }
 
-// readCounters keeps the nodes apart: their sum falls when one dies.
-func (p *poll) readCounters() {
-	var nodes []nodeCounters
-	var err error
-	if p.split {
-		for _, name := range p.answering() {
-			if values, failed := p.nodeMetrics(name); failed == nil {
-				nodes = append(nodes, values)
-			}
-		}
-	} else {
-		nodes, err = fetch[[]nodeCounters](p.ctx, p.api, sources.Request{Path: "/metrics"})
+// fetchCounters keeps the nodes apart: their sum falls when one dies.
+func (p *poll) fetchCounters() (nodes []nodeCounters, err error) {
+	if !p.split {
+		return fetch[[]nodeCounters](p.ctx, p.api, sources.Request{Path: "/metrics"})
 	}
+	for _, name := range p.answering() {
+		if values, err := p.nodeMetrics(name); err == nil {
+			nodes = append(nodes, values)
+		}
+	}
+	return nodes, nil
+}
+
+func (p *poll) readCounters() {
+	nodes, err := p.fetchCounters()
 	if err != nil {
 		if p.sample.Broker.PartialLoss = true; withheld(err) {
 			p.problem("/metrics is withheld (scope monitoring, or EMQX Cloud): only the drops in clients' rows are seen")
@@ -94,14 +97,16 @@ func (p *poll) readCounters() {
 		*last = value
 	}
 	follow(&c.delivery, &c.deliveryAt, sum["delivery.dropped"]-sum["delivery.dropped.no_local"])
-	follow(&c.unheard, &c.unheardAt, sum["messages.dropped.no_subscribers"])
 	follow(&c.evictions, &c.evictionsAt, sum["session.takenover"]+sum["session.discarded"])
-	c.read = true
+	c.read, c.nodes = true, len(nodes)
 	ownTraffic := float64(p.feed.inbox.total())
 	broker := p.sample.Broker
 	broker.Evictions = model.Of(c.evictions)
 	broker.UnackedIn, broker.UnackedOut = model.Of(sum["messages.qos0.received"]-ownTraffic), model.Of(sum["messages.qos0.sent"]-ownTraffic)
-	p.countEchoes()
+	if p.feed.echoes > 0 {
+		count := model.LossCount{Cause: noSubscribers, Total: p.feed.echoes}
+		p.sample.Counters = append(p.sample.Counters, model.LossCounter{LossCount: count, Echo: true})
+	}
 	p.readAlarms()
 }
 
@@ -153,37 +158,15 @@ func (p *poll) readAlarms() {
 	}
 }
 
-// echoes counts what mqtriage rules republish with nobody subscribed, which
-// the broker counts as further drops. A killed monitor's rule does so until its lease ends.
-type echoes struct {
-	listed sources.Schedule
-	last   map[string]int64 // by rule id; -1 before its first reading
-	total  int64
-}
-
-func (p *poll) countEchoes() {
-	e := &p.echoes
-	if p.now.Sub(p.counters.unheardAt) < time.Minute && !p.split && e.listed.Due(p.now, 30*time.Second) {
-		e.listed.Done(p.now)
-		rules, _ := fetchAll[rule](p.ctx, p.api, "/rules", url.Values{"like_id": {rulePrefix}}) // withheld from many keys
-		before := e.last
-		e.last = map[string]int64{}
-		for _, r := range rules {
-			if end, ours := leaseEnd(&r); ours && end > p.now.Add(p.api.Ahead()) && r.ID != p.feed.id {
-				e.last[r.ID] = cmp.Or(before[r.ID], -1)
-			}
-		}
+// countDrops adds up every drop that fires an event.
+func (p *poll) countDrops() model.Num {
+	nodes, err := p.fetchCounters()
+	total := 0.0
+	for _, n := range nodes {
+		total += n.Values["messages.dropped"].Float() + n.Values["delivery.dropped"].Float()
 	}
-	for id, last := range e.last {
-		if e.last[id] = -1; p.roster.feedTopics[feedTopic(id)] {
-			continue
-		}
-		if counted, err := fetch[ruleMetrics](p.ctx, p.api, sources.Request{Path: "/rules/" + url.PathEscape(id) + "/metrics"}); err == nil {
-			if e.last[id] = counted.Metrics.Republished; last >= 0 {
-				e.total += max(0, counted.Metrics.Republished-last)
-			}
-		}
+	if err != nil {
+		return model.Num{}
 	}
-	count := model.LossCount{Cause: noSubscribers, Total: e.total + p.feed.unheard}
-	p.sample.Counters = append(p.sample.Counters, model.LossCounter{LossCount: count, Echo: true})
+	return model.Of(total)
 }

@@ -39,7 +39,6 @@ type Source struct {
 
 	roster   roster
 	counters counters
-	echoes   echoes
 }
 
 // New checks the settings. It connects to nothing.
@@ -75,11 +74,13 @@ type poll struct {
 
 // Poll reads the sessions, and then the counters, which therefore include all that the rows show.
 func (s *Source) Poll(ctx context.Context, focus model.Focus) (model.Sample, error) {
-	p := &poll{Source: s, ctx: ctx, focus: focus, now: s.settings.Now(), victims: s.feed.inbox.takeVictims()}
+	p := &poll{Source: s, ctx: ctx, focus: focus, now: s.settings.Now()}
 	p.sample = model.Sample{At: p.now, Broker: &model.Broker{Kind: sources.EMQX, Pace: time.Second}}
 	if err := p.readCluster(); err != nil {
 		return model.Sample{}, p.explain(err)
 	}
+	s.feed.maintain(p) // first, since its safety must not wait for a slow listing
+	p.victims = s.feed.inbox.takeVictims()
 	err := p.readSessions()
 	if status := sources.Status(err); !s.split && (errors.Is(err, sources.ErrTimeout) || status == http.StatusInternalServerError) && p.findFrozenNodes() {
 		err = p.readSessions()
@@ -91,7 +92,7 @@ func (s *Source) Poll(ctx context.Context, focus model.Focus) (model.Sample, err
 		s.nodesRead.Reset()
 		return model.Sample{}, p.explain(err)
 	}
-	s.feed.maintain(p)
+	s.feed.report(p)
 	p.readCounters()
 	p.reportNodes()
 	return p.sample, nil
@@ -186,11 +187,27 @@ func (p *poll) answering() []string {
 	return names
 }
 
+// runningNodes goes by the counters where the nodes cannot be listed.
+func (p *poll) runningNodes() (count int) {
+	for _, n := range p.nodes {
+		if n.Status == "running" {
+			count++
+		}
+	}
+	return cmp.Or(count, p.counters.nodes)
+}
+
+func (p *poll) version() (version string) {
+	for _, n := range p.nodes {
+		version = cmp.Or(version, n.Version)
+	}
+	return version
+}
+
 func (p *poll) reportNodes() {
 	broker := p.sample.Broker
-	broker.Nodes = len(p.nodes)
+	broker.Nodes, broker.Version = len(p.nodes), p.version()
 	for _, n := range p.nodes {
-		broker.Version = cmp.Or(broker.Version, n.Version)
 		if slices.Contains(p.frozen, n.Name) {
 			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: n.Name, Detail: "It does not answer, which hangs every cluster-wide request."})
 		} else if n.Status != "running" && n.Name != "" {

@@ -1,6 +1,7 @@
 package emqx
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"sync"
@@ -17,23 +18,61 @@ const mostKeys = 100
 
 // inbox folds events as they arrive, so it is bounded and never blocks the connection.
 type inbox struct {
-	mu       sync.Mutex
-	drops    []model.Drop
-	index    map[model.DropKey]int
-	marks    []string
-	received int64
+	mu     sync.Mutex
+	events batch
+	// unheard had no subscriber. They wait for a poll, which knows whether a rule reads their topic.
+	unheard batch
+	// estimates stand for the events that were not heard. They wait for a poll, whose counters bound them.
+	estimates batch
+	marks     []string
+	received  int64
 	// unreadable counts payloads that are no drop event.
 	unreadable int64
 	// crowded says that the batches have been over mostKeys since this was last marked.
-	crowded  bool
-	consumed []string
+	crowded, sampling bool
 	// overflowing are the clients whose queue was full since the last poll.
 	overflowing []string
+	// latest is each node's last event over MQTT.
+	latest map[string]event
+}
+
+// batch is drops with their repeats folded.
+type batch struct {
+	drops []model.Drop
+	index map[model.DropKey]int
+}
+
+// add reports whether the drop kept all its names.
+func (b *batch) add(key model.DropKey, e *event, count int64) (whole bool) {
+	i, known := b.index[key]
+	if whole = known || len(b.drops) < mostKeys; !whole {
+		if key.Topic, key.Publisher = "", ""; len(b.drops) >= 2*mostKeys {
+			key = model.DropKey{Cause: key.Cause, Certainty: key.Certainty, Estimate: key.Estimate}
+		}
+		i, known = b.index[key]
+	}
+	if !known {
+		if b.index == nil {
+			b.index = map[model.DropKey]int{}
+		}
+		i, b.index[key] = len(b.drops), len(b.drops)
+		if b.drops = append(b.drops, model.Drop{DropKey: key}); whole {
+			b.drops[i].Aliases = e.aliases()
+		}
+	}
+	b.drops[i].Count += count
+	return whole
+}
+
+func (e *event) aliases() []string {
+	names := []string{e.User, e.PublisherUser, cmp.Or(defined(e.Address), e.Host)}
+	return slices.DeleteFunc(names, func(name string) bool { return defined(name) == "" })
 }
 
 var (
-	unchecked = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	retained  = regexp.MustCompile(`"retain":\s*true`)
+	unchecked     = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	keptElsewhere = model.Cause{Kind: model.Harmless, Reason: noSubscribers.Reason, Fate: model.Kept}
+	retained      = regexp.MustCompile(`"retain":\s*true`)
 )
 
 func (b *inbox) receive(payload []byte) {
@@ -47,28 +86,59 @@ func (b *inbox) receive(payload []byte) {
 		}
 		return
 	}
-	key := b.key(&e)
-	i, known := b.index[key]
-	if !known && len(b.drops) >= mostKeys {
-		if !b.crowded {
-			b.crowded, b.marks = true, append(b.marks, "too many different drops to list: some are counted without their topic")
-		}
-		if key.Topic, key.Publisher = "", ""; len(b.drops) >= 2*mostKeys {
-			key = model.DropKey{Cause: key.Cause, Certainty: model.Event}
-		}
-		i, known = b.index[key]
+	b.add(&e)
+	if b.latest == nil {
+		return
 	}
-	if !known {
-		if b.index == nil {
-			b.index = map[model.DropKey]int{}
-		}
-		i, b.index[key] = len(b.drops), len(b.drops)
-		b.drops = append(b.drops, model.Drop{DropKey: key})
-		if key.Kind == model.Overflow && key.Client != "" && len(b.overflowing) < mostKeys && !slices.Contains(b.overflowing, key.Client) {
-			b.overflowing = append(b.overflowing, key.Client)
-		}
+	// The rule holds events back only within moments of one that it lets through.
+	last, known := b.latest[e.Node]
+	if known {
+		b.estimate(&last, e.Skipped-last.Skipped)
 	}
-	b.drops[i].Count++
+	if e.Skipped = max(e.Skipped, last.Skipped); known || len(b.latest) < mostKeys {
+		b.latest[e.Node] = e
+	}
+}
+
+// forgetSkipped starts afresh for a new rule of ours. Nobody else's is scaled.
+func (b *inbox) forgetSkipped() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.latest = map[string]event{}
+}
+
+// receiveSample takes pulled events, which stand in equal parts for some that were overwritten.
+func (b *inbox) receiveSample(events []numberedEvent, overwritten int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	upTo := func(i int) int64 { return overwritten * int64(i) / int64(len(events)) }
+	for i := range events {
+		b.add(&events[i].event)
+		b.estimate(&events[i].event, upTo(i+1)-upTo(i))
+	}
+}
+
+func (b *inbox) add(e *event) {
+	key, into := b.key(e), &b.events
+	if key.Kind == model.NoSubscriber && b.latest != nil {
+		into = &b.unheard
+	}
+	if !into.add(key, e, 1) && !b.crowded {
+		b.crowded = true
+		b.marks = append(b.marks, "too many different drops to list: some are counted without their topic")
+	}
+	overflows := key.Kind == model.Overflow && key.Client != ""
+	if overflows && len(b.overflowing) < mostKeys && !slices.Contains(b.overflowing, key.Client) {
+		b.overflowing = append(b.overflowing, key.Client)
+	}
+}
+
+func (b *inbox) estimate(like *event, count int64) {
+	if count > 0 {
+		key := b.key(like)
+		key.Certainty, key.Estimate = model.Counted, true
+		b.estimates.add(key, like, count)
+	}
 }
 
 // key reads an event. Its clientid is the subscriber in one family, and the publisher in the other.
@@ -82,8 +152,8 @@ func (b *inbox) key(e *event) model.DropKey {
 		}
 	case e.Reason != noSubscribers.Reason:
 		key.Cause, key.Publisher = publishRefused, defined(e.Client)
-	case retained.Match(e.Flags) || slices.ContainsFunc(b.consumed, func(filter string) bool { return model.TopicMatches(filter, e.Topic) }):
-		key.Cause, key.Publisher = model.Cause{Kind: model.Harmless, Reason: e.Reason, Fate: model.Kept}, defined(e.Client)
+	case retained.Match(e.Flags):
+		key.Cause, key.Publisher = keptElsewhere, defined(e.Client)
 	default:
 		key.Cause, key.Publisher = model.Cause{Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost}, defined(e.Client)
 	}
@@ -93,9 +163,31 @@ func (b *inbox) key(e *event) model.DropKey {
 func (b *inbox) drain(into *model.Sample) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	into.Events, into.Marks = append(into.Events, b.drops...), append(into.Marks, b.marks...)
-	b.crowded = b.crowded && (len(b.drops) == 0 || len(b.drops) >= mostKeys)
-	b.drops, b.index, b.marks = nil, nil, nil
+	drops := b.events.drops
+	into.Events, into.Marks = append(into.Events, drops...), append(into.Marks, b.marks...)
+	b.crowded = b.crowded && (len(drops) == 0 || max(len(drops), len(b.unheard.drops)) >= mostKeys)
+	b.events, b.marks = batch{}, nil
+}
+
+// drainAll is drain for a poll. Consumed is the topics that rules read.
+func (b *inbox) drainAll(into *model.Sample, consumed []string) {
+	b.drain(into)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	sampling := len(b.estimates.drops) > 0
+	if sampling && !b.sampling {
+		into.Marks = append(into.Marks, "storm: the feed is a sample, and ~ marks what is scaled from it; totals stay exact")
+	} else if b.sampling && !sampling {
+		into.Marks = append(into.Marks, "no longer sampling")
+	}
+	for _, drop := range slices.Concat(b.unheard.drops, b.estimates.drops) {
+		read := func(filter string) bool { return model.TopicMatches(filter, drop.Topic) }
+		if drop.Kind == model.NoSubscriber && drop.Topic != "" && slices.ContainsFunc(consumed, read) {
+			drop.Cause = keptElsewhere
+		}
+		into.Events = append(into.Events, drop)
+	}
+	b.unheard, b.estimates, b.sampling = batch{}, batch{}, sampling
 }
 
 func (b *inbox) mark(text string) {
@@ -118,10 +210,4 @@ func (b *inbox) takeVictims() (clients []string) {
 	defer b.mu.Unlock()
 	clients, b.overflowing = b.overflowing, nil
 	return clients
-}
-
-func (b *inbox) setConsumed(filters []string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.consumed = filters
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/eclipse/paho.mqtt.golang/packets"
 	"golang.org/x/net/websocket"
 
+	"mqtriage/model"
 	"mqtriage/sources"
 )
 
@@ -31,20 +32,25 @@ var listeners = map[string]struct {
 	"ws": {"8083", false, true}, "wss": {"8084", true, true},
 }
 
-// link is the feed's MQTT subscription. It reconnects by itself, and marks the gaps.
+// link is the feed's MQTT subscription. Polls keep it up, and it marks the gaps.
 type link struct {
 	settings              *sources.Settings
 	inbox                 *inbox
 	clientID, topic       string
 	scheme, address, path string
 	login                 sources.Credentials
-	client                mqtt.Client
+	tried                 sources.Schedule
+	attempts              int
 
-	mu         sync.Mutex
-	subscribed bool
-	breaks     int64
-	cause      error
+	mu sync.Mutex
+	// client is the latest attempt, until that fails or breaks.
+	client             mqtt.Client
+	subscribed, broken bool
+	cause              error
 }
+
+// errLoginRefused is final: a broker may ban a client that keeps trying.
+var errLoginRefused = errors.New("refused the MQTT login")
 
 func newLink(settings *sources.Settings, clientID, topic string, inbox *inbox) (*link, error) {
 	l := &link{settings: settings, inbox: inbox, clientID: clientID, topic: topic, scheme: "mqtt"}
@@ -66,39 +72,57 @@ func newLink(settings *sources.Settings, clientID, topic string, inbox *inbox) (
 	return l, nil
 }
 
-func (l *link) open(ctx context.Context) error {
-	l.close()
-	outcome := make(chan error, 1)
-	options := mqtt.NewClientOptions().AddBroker("tcp://" + l.address).SetClientID(l.clientID).SetProtocolVersion(4).
-		SetUsername(l.login.User).SetPassword(l.login.Password).SetCleanSession(true).SetKeepAlive(15 * time.Second).
-		SetConnectTimeout(l.settings.Timeout).SetMaxReconnectInterval(5 * time.Second).SetMaxIncomingPacketSize(eventLimit).
+// keep subscribes if the link is down and an attempt is due. A listener behind
+// a firewall must not hold up the polls, so only the first attempt is waited for long.
+func (l *link) keep(ctx context.Context, now model.Time, retryAfter time.Duration) {
+	l.mu.Lock()
+	due := l.client == nil && !errors.Is(l.cause, errLoginRefused) && l.tried.Due(now, retryAfter)
+	if due {
+		l.client = mqtt.NewClient(l.options())
+	}
+	client := l.client
+	l.mu.Unlock()
+	if !due {
+		return
+	}
+	l.tried.Done(now)
+	wait := 200 * time.Millisecond
+	if l.attempts++; l.attempts == 1 {
+		wait = 3 * time.Second
+	}
+	settled := make(chan struct{})
+	go func() {
+		l.report(client, l.connect(client))
+		close(settled)
+	}()
+	select {
+	case <-settled:
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}
+
+func (l *link) options() *mqtt.ClientOptions {
+	return mqtt.NewClientOptions().AddBroker("tcp://" + l.address).SetProtocolVersion(4).SetCleanSession(true).
+		SetClientID(l.clientID).SetUsername(l.login.User).SetPassword(l.login.Password).
+		SetKeepAlive(5 * time.Second).SetPingTimeout(5 * time.Second).SetAutoReconnect(false).
+		SetConnectTimeout(l.settings.Timeout).SetMaxIncomingPacketSize(eventLimit).
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return l.dial() }).
 		SetDefaultPublishHandler(func(_ mqtt.Client, message mqtt.Message) { l.inbox.receive(message.Payload()) }).
-		SetConnectionLostHandler(func(_ mqtt.Client, cause error) { l.report(sources.Explain(cause, l.address)) }).
-		SetOnConnectHandler(func(client mqtt.Client) { // a reconnect does not resubscribe by itself
-			err := l.subscribe(client)
-			l.report(err)
-			select {
-			case outcome <- err:
-			default:
-			}
-		})
-	l.client = mqtt.NewClient(options)
-	connected := l.client.Connect()
-	select {
-	case <-connected.Done():
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+		SetConnectionLostHandler(func(client mqtt.Client, cause error) { l.report(client, sources.Explain(cause, l.address)) })
+}
+
+func (l *link) connect(client mqtt.Client) error {
+	connected := client.Connect()
+	<-connected.Done()
 	switch err := connected.Error(); {
 	case errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword), errors.Is(err, packets.ErrorRefusedNotAuthorised):
-		return fmt.Errorf("%s refused the MQTT login, which is apart from the API's: add ?mqtt=%s://USER:PASSWORD@%[1]s", l.address, l.scheme)
+		return fmt.Errorf("%s %w, which is apart from the API's: add ?mqtt=%s://USER@%[1]s", l.address, errLoginRefused, l.scheme)
 	case err != nil:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return fmt.Errorf("%w; ?mqtt=URL names another listener", cmp.Or(l.cause, sources.Explain(err, l.address)))
+		return fmt.Errorf("%w; ?mqtt=URL names another listener", sources.Explain(err, l.address))
+	default:
+		return l.subscribe(client)
 	}
-	return <-outcome
 }
 
 func (l *link) subscribe(client mqtt.Client) error {
@@ -124,10 +148,7 @@ func (l *link) dial() (net.Conn, error) {
 	if err == nil && listener.webSocket {
 		conn, err = l.upgrade(conn)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.cause = nil; err != nil {
-		l.cause = sources.Explain(err, l.address)
+	if err != nil {
 		return nil, err
 	}
 	return &eventConn{Conn: conn, in: bufio.NewReaderSize(conn, 64<<10), receive: l.inbox.receive}, nil
@@ -146,17 +167,35 @@ func (l *link) upgrade(conn net.Conn) (net.Conn, error) {
 	return socket, conn.SetDeadline(time.Time{})
 }
 
-// report records that the subscription stands, or why it does not.
-func (l *link) report(cause error) {
+// report records that an attempt's subscription stands, or why it does not.
+func (l *link) report(client mqtt.Client, cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if cause != nil || client != l.client {
+		go client.Disconnect(0)
+	}
+	if client != l.client {
+		return
+	}
 	if cause != nil && l.subscribed {
-		l.breaks++
+		l.broken = true
 		l.inbox.mark("gap in the feed: " + cause.Error())
-	} else if cause == nil && l.breaks > 0 {
+	} else if cause == nil && l.broken {
 		l.inbox.mark("the feed is back")
 	}
-	l.subscribed, l.cause = cause == nil, cause
+	if l.subscribed, l.cause = cause == nil, cause; cause != nil {
+		l.client = nil
+	}
+}
+
+// cut gives up on a connection that has stopped carrying messages.
+func (l *link) cut(cause error) {
+	l.mu.Lock()
+	client := l.client
+	l.mu.Unlock()
+	if client != nil {
+		l.report(client, cause)
+	}
 }
 
 func (l *link) up() bool {
@@ -165,24 +204,19 @@ func (l *link) up() bool {
 	return l.subscribed
 }
 
-func (l *link) gaps() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.breaks
-}
-
 func (l *link) trouble() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return cmp.Or(l.cause, errors.New("reconnecting to "+l.address)).Error()
+	return cmp.Or(l.cause, errors.New("connecting to "+l.address)).Error()
 }
 
 func (l *link) close() {
-	if l.client == nil {
-		return
-	}
-	l.client.Disconnect(100)
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	client, subscribed := l.client, l.subscribed
 	l.client, l.subscribed = nil, false
+	l.mu.Unlock()
+	if subscribed { // an attempt that is under way ends when it reports
+		client.Disconnect(100)
+		l.tried.Reset()
+	}
 }

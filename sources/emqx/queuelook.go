@@ -15,8 +15,9 @@ import (
 const (
 	looksPerPoll = 3
 	lookPeriod   = 10 * time.Second
-	// lookDepth is how many of the oldest messages one look lists.
-	lookDepth = 1000
+	// lookDepth is how many of the oldest messages one look lists. Their payloads
+	// cross the cluster's links, even though the API then leaves them out.
+	lookDepth = 100
 	// notableDepth is a backlog worth a look.
 	notableDepth = 50
 )
@@ -85,7 +86,9 @@ func (p *poll) look(row *model.Queue) *queueLook {
 	if err != nil {
 		return &queueLook{next: p.now.Add(6 * lookPeriod)}
 	}
-	look := &queueLook{next: p.now.Add(lookPeriod - time.Second/2), at: p.now, revision: row.Revision, full: row.Limit.Float() > 0 && float64(len(listing.Data)) >= row.Limit.Float()}
+	look := &queueLook{next: p.now.Add(lookPeriod - time.Second/2), at: p.now, revision: row.Revision}
+	// A row can be 15 s old, but an eviction that the feed reports is news.
+	look.full = row.Limit.Float() > 0 && (float64(len(listing.Data)) >= row.Limit.Float() || len(listing.Data) == lookDepth && slices.Contains(p.victims, row.Own))
 	if len(listing.Data) == 0 {
 		return look
 	}

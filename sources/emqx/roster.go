@@ -23,9 +23,7 @@ const (
 type roster struct {
 	sessions map[string]*session
 	pools    map[string][]*session
-	// feedTopics are those that some monitor is subscribed to.
-	feedTopics map[string]bool
-	durable    int
+	durable  int
 
 	listed, scanned sources.Schedule
 	// nextPage is where a listing that takes several polls goes on; 0 if none is under way.
@@ -154,14 +152,13 @@ func (p *poll) listNextPage() ([]client, error) {
 
 // subscribe replaces the topics of every client that has some.
 func (r *roster) subscribe(subscriptions []subscription) {
-	r.feedTopics, r.durable = map[string]bool{}, 0
+	r.durable = 0
 	slices.SortFunc(subscriptions, func(a, b subscription) int {
 		return cmp.Or(cmp.Compare(a.Client, b.Client), cmp.Compare(a.Topic, b.Topic))
 	})
 	var s *session
 	for _, sub := range subscriptions {
 		if strings.HasPrefix(sub.Topic, feedRoot) || strings.HasPrefix(sub.Client, clientPrefix) {
-			r.feedTopics[sub.Topic] = true
 			continue
 		}
 		if s == nil || s.id != sub.Client {

@@ -1,14 +1,11 @@
 package emqx
 
 import (
-	"encoding/base64"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"mqtriage/model"
 )
@@ -18,113 +15,128 @@ const (
 	clientPrefix = "mqtriage-"
 	// feedRoot is shared by all monitors, so that one guard keeps any two rules from feeding each other.
 	feedRoot = "$mqtriage/"
+	// dropEvents has the names of before 5.10, which work on both sides of it.
+	dropEvents = `FROM "$events/message_dropped", "$events/delivery_dropped"`
+	// eventFields are in the order that keptEvent reads.
+	eventFields = "event, reason, topic, clientid, from_clientid, username, from_username, peerhost, peername"
+
+	// slots is how many events a node keeps between two pulls.
+	slots = 1000
+	// A node republishes one event each publishGap milliseconds, and may save up for publishBurst of them.
+	publishGap, publishBurst = 10, 50
 )
 
 func feedTopic(ruleID string) string {
 	return feedRoot + strings.TrimPrefix(ruleID, rulePrefix) + "/drops"
 }
 
-// dropRule is the one thing that mqtriage ever writes to a broker.
+// dropRule is the one thing that mqtriage ever installs on a broker.
 type dropRule struct {
-	id     string
-	filter model.Filter
-	// strangers are other people's rules that read drop events, and could loop with ours.
-	strangers []string
-	// oneIn samples the events; 1 passes all.
-	oneIn int
+	id string
+	// publishes says that it republishes its events. Otherwise it keeps them on the node, to be pulled.
+	publishes bool
+	filter    model.Filter
 	// until is the end of the lease, on the broker's clock.
 	until model.Time
 }
 
-// literal writes any text so that it cannot be read as SQL: the dialect has no way to escape a quote.
-func literal(text string) string {
-	return "base64_decode('" + base64.StdEncoding.EncodeToString([]byte(text)) + "')"
-}
-
-// sql uses the event names of before 5.10, which work on both sides of it.
 func (r *dropRule) sql() string {
-	conditions := []string{"NOT (topic =~ '" + feedRoot + "#')", "timestamp < " + strconv.FormatInt(int64(r.until), 10)}
-	if r.oneIn > 1 {
-		conditions = append(conditions, "random() < "+strconv.FormatFloat(1/float64(r.oneIn), 'f', 8, 64))
+	lease := fmt.Sprintf("timestamp < %d", r.until)
+	wanted := append([]string{"NOT (topic =~ '" + feedRoot + "#')"}, filterConditions(&r.filter)...)
+	selected := "kv_store_get('ID', 0) + 1 AS n"
+	conditions := slices.Concat([]string{lease}, wanted, keepInSlot())
+	if r.publishes {
+		selected = eventFields + ", flags, node, kv_store_get('ID.skipped', 0) AS skipped"
+		conditions = slices.Concat([]string{lease}, r.silenceOnceUnheard(), wanted, capRate())
 	}
-	for _, id := range r.strangers {
-		// A comparison with an absent field is false, so != would discard every message.dropped.
-		conditions = append(conditions, "NOT (clientid = "+literal(id)+")", "NOT (from_clientid = "+literal(id)+")")
-	}
-	narrow := func(pattern *model.Pattern, condition string) {
-		if pattern.Exclude {
-			condition = "NOT " + condition
-		}
-		if !pattern.Empty() {
-			conditions = append(conditions, condition)
-		}
-	}
-	if topic := &r.filter.Topic; topic.IsTopicFilter() {
-		narrow(topic, "(topic =~ "+literal(topic.Text)+")")
-	} else {
-		narrow(topic, "(regex_match(topic, "+literal(topic.Regexp())+"))")
-	}
-	var matches []string
-	for _, field := range []string{"clientid", "from_clientid", "username"} {
-		matches = append(matches, fmt.Sprintf("(is_not_null(%s) AND regex_match(%[1]s, %s))", field, literal(r.filter.Client.Regexp())))
-	}
-	narrow(&r.filter.Client, "("+strings.Join(matches, " OR ")+")")
-	return `SELECT event, reason, topic, clientid, from_clientid, flags FROM "$events/message_dropped", "$events/delivery_dropped" WHERE ` + strings.Join(conditions, " AND ")
+	return forRule(r.id, "SELECT "+selected+" "+dropEvents+" WHERE "+strings.Join(conditions, " AND "))
 }
 
-func (r *dropRule) creation() []byte {
-	type arguments struct {
+// forRule puts a rule's id into the keys of a statement, which all begin with ID.
+func forRule(id, sql string) string {
+	return strings.NewReplacer("'ID'", "'"+id+"'", "'ID.", "'"+id+".").Replace(sql)
+}
+
+func keepInSlot() []string {
+	return []string{
+		"kv_store_put('ID', n)",
+		fmt.Sprintf("kv_store_put(['ID', n mod %d], json_encode([n, flags.retain, %s]))", slots, eventFields),
+	}
+}
+
+// silenceOnceUnheard needs no monitor: a message of ours that reaches nobody is
+// itself a drop, and on hearing of it the rule stops for the rest of its lease.
+func (r *dropRule) silenceOnceUnheard() []string {
+	return []string{
+		fmt.Sprintf("(NOT (topic = '%s') OR kv_store_put('ID.unheard', %d))", feedTopic(r.id), r.until),
+		fmt.Sprintf("kv_store_get('ID.unheard', 0) < %d", r.until),
+	}
+}
+
+// capRate charges each event some time, and counts those for which none is left.
+func capRate() []string {
+	const spent = "kv_store_get('ID.spent', 0)"
+	oldest := fmt.Sprintf("timestamp - %d", publishGap*publishBurst)
+	charge := fmt.Sprintf("(%s < timestamp AND kv_store_put('ID.spent', %[1]s + %d))", spent, publishGap)
+	return []string{
+		fmt.Sprintf("(%s > %s OR kv_store_put('ID.spent', %[2]s))", spent, oldest),
+		"(" + charge + " OR NOT (kv_store_put('ID.skipped', skipped + 1)))",
+	}
+}
+
+// takeSQL reads the events that a rule has kept on a node, and removes them.
+func takeSQL(id string) string {
+	const slot = "['ID', i]"
+	return forRule(id, fmt.Sprintf(
+		`FOREACH [0..%d] AS i DO node, kv_store_get(%s) AS e, kv_store_del(%[2]s) AS taken `+
+			`INCASE is_not_null(kv_store_get(%[2]s)) FROM "t"`, slots-1, slot))
+}
+
+// forgetSQL removes a rule's counters from a node.
+func forgetSQL(id string) string {
+	return forRule(id, `SELECT node, kv_store_del('ID') AS a, kv_store_del('ID.spent') AS b, `+
+		`kv_store_del('ID.skipped') AS c, kv_store_del('ID.unheard') AS d FROM "t"`)
+}
+
+type ruleDefinition struct {
+	ID          string      `json:"id"`
+	Enable      bool        `json:"enable"`
+	Description string      `json:"description"`
+	SQL         string      `json:"sql"`
+	Actions     []republish `json:"actions"`
+}
+
+type republish struct {
+	Function string `json:"function"`
+	Args     struct {
 		Topic   string `json:"topic"`
 		QoS     int    `json:"qos"`
 		Retain  bool   `json:"retain"`
 		Payload string `json:"payload"`
-	}
-	type action struct {
-		Function string    `json:"function"`
-		Args     arguments `json:"args"`
-	}
-	body, _ := json.Marshal(struct {
-		ID          string   `json:"id"`
-		Enable      bool     `json:"enable"`
-		Description string   `json:"description"`
-		SQL         string   `json:"sql"`
-		Actions     []action `json:"actions"`
-	}{r.id, true, "temporary drop feed of mqtriage; safe to delete", r.sql(), []action{{"republish", arguments{Topic: feedTopic(r.id), Payload: "${.}"}}}})
-	return body
+	} `json:"args"`
 }
 
-func (r *dropRule) renewal() []byte {
-	body, _ := json.Marshal(map[string]string{"sql": r.sql()})
-	return body
+func (r *dropRule) definition() ruleDefinition {
+	d := ruleDefinition{ID: r.id, Enable: true, Description: "temporary drop feed of mqtriage; safe to delete", SQL: r.sql()}
+	if r.publishes {
+		action := republish{Function: "republish"}
+		action.Args.Topic, action.Args.Payload = feedTopic(r.id), "${.}"
+		d.Actions = append(d.Actions, action)
+	}
+	return d
 }
 
-var lease = regexp.MustCompile(`timestamp < (\d+)`)
+var (
+	lease = regexp.MustCompile(`timestamp < (\d+)`)
+	ourID = regexp.MustCompile(`^` + rulePrefix + `[\w-]+$`)
+)
 
 // leaseEnd reads the lease of a rule that some mqtriage installed.
 func leaseEnd(r *rule) (end model.Time, ours bool) {
 	match := lease.FindStringSubmatch(r.SQL)
-	if match == nil || !strings.HasPrefix(r.ID, rulePrefix) || !strings.Contains(r.SQL, feedRoot+"#") {
+	if match == nil || !ourID.MatchString(r.ID) || !strings.Contains(r.SQL, feedRoot+"#") {
 		return 0, false
 	}
 	ms, err := strconv.ParseInt(match[1], 10, 64)
 	return model.Time(ms), err == nil
-}
-
-// neighbours sorts out the broker's other rules: those that read drop events,
-// and the topics that rules consume, where having no subscriber is no loss.
-func neighbours(rules []rule) (strangers, consumed []string) {
-	for i := range rules {
-		if _, ours := leaseEnd(&rules[i]); ours {
-			continue
-		}
-		for _, from := range rules[i].From {
-			if !strings.HasPrefix(from, "$events/") && rules[i].Enabled {
-				consumed = append(consumed, from)
-			} else if strings.Contains(from, "dropped") || strings.ContainsAny(from, "#+") && strings.HasPrefix(from, "$events/") {
-				strangers = append(strangers, rules[i].ID)
-			}
-		}
-	}
-	slices.Sort(strangers)
-	return slices.Compact(strangers), consumed
 }

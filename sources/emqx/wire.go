@@ -81,10 +81,15 @@ type queuedMessage struct {
 }
 
 type rule struct {
-	ID      string   `json:"id"`
-	SQL     string   `json:"sql"`
-	From    []string `json:"from"`
-	Enabled bool     `json:"enable"`
+	ID      string           `json:"id"`
+	SQL     string           `json:"sql"`
+	From    []string         `json:"from"`
+	Enabled bool             `json:"enable"`
+	Actions []jsontext.Value `json:"actions"`
+}
+
+type ruleEngine struct {
+	KeepsNamespacesApart bool `json:"limit_selects_in_namespace"`
 }
 
 type ruleMetrics struct {
@@ -101,4 +106,12 @@ type event struct {
 	Client    string         `json:"clientid"`
 	Publisher string         `json:"from_clientid"`
 	Flags     jsontext.Value `json:"flags"` // an object, or "undefined"
+	// User, Host and Address are those of Client.
+	User          string `json:"username"`
+	Host          string `json:"peerhost"`
+	Address       string `json:"peername"`
+	PublisherUser string `json:"from_username"`
+	// Skipped is how many events the rule has held back on Node so far.
+	Node    string `json:"node"`
+	Skipped int64  `json:"skipped"`
 }

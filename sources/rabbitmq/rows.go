@@ -32,6 +32,7 @@ func briefRow(q *queue) model.Queue {
 	overflow := cmp.Or(q.Arguments.Overflow, q.Policy.Overflow)
 	row := model.Queue{QueueInfo: model.QueueInfo{
 		ID: q.id(), Name: q.Name, Own: q.Name, Scope: q.Vhost, Node: q.Node, Style: model.Competing, Step: step, Brief: true,
+		Type: q.Type, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive, Owner: q.Owner.Name,
 		TTL:           milliseconds(lower(q.Arguments.TTL, q.Policy.TTL)),
 		Down:          q.State == "down" || q.State == "crashed" || q.State == "stopped",
 		Refuses:       overflow == "reject-publish" || overflow == "reject-publish-dlx",
@@ -151,7 +152,7 @@ func (p *poll) consumers(q *queue, row *model.Queue) []model.Consumer {
 func (p *poll) describe(c *model.Consumer, member *consumer, q *queue) {
 	ref := &member.Channel
 	c.ConsumerInfo = model.ConsumerInfo{
-		Key: ref.Name + " " + member.Tag, ID: member.Tag, Name: p.linkLabels[ref.Connection], User: ref.User, Node: ref.Node,
+		Key: ref.Name + " " + member.Tag, ID: member.Tag, Name: p.linkLabels[ref.Connection], Connection: ref.Connection, User: ref.User, Node: ref.Node,
 		AutoAck: !member.AckRequired, AckTimeout: milliseconds(member.TimeoutMS), Uncounted: ref.Name == "",
 	}
 	if ref.Host != "" {

@@ -66,6 +66,7 @@ func (p *poll) countUnroutable() {
 		for _, part := range []model.LossCounter{counter(dropped, ch.Stats.orZero().Dropped), counter(returned, ch.Stats.orZero().Returned)} {
 			if part.Total > 0 {
 				part.Part, part.Topic, part.Publisher = name, u.exchange, cmp.Or(p.linkLabels[ch.Connection.Name], ch.Connection.Name, name)
+				part.Scope = ch.Vhost
 				p.sample.Counters = append(p.sample.Counters, part)
 			}
 		}

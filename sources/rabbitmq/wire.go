@@ -6,9 +6,9 @@ import "mqtriage/model"
 
 const (
 	queueColumns = "name,vhost,node,type,state,arguments,effective_policy_definition,delivery_limit," +
-		"messages,messages_unacknowledged,message_bytes_ready,consumers,reductions,message_stats"
-	depthColumns   = "name,vhost,node,type,state,arguments,messages,messages_unacknowledged"
-	channelColumns = "name,user,consumer_count,messages_unacknowledged,global_prefetch_count,connection_details.name,message_stats"
+		"auto_delete,exclusive,owner_pid_details.name,messages,messages_unacknowledged,message_bytes_ready,consumers,reductions,message_stats"
+	depthColumns   = "name,vhost,node,type,state,arguments,auto_delete,exclusive,messages,messages_unacknowledged"
+	channelColumns = "name,vhost,user,consumer_count,messages_unacknowledged,global_prefetch_count,connection_details.name,message_stats"
 	linkColumns    = "name,user_provided_name,state,send_pend"
 	nodeColumns    = "name,running,mem_alarm,disk_free_alarm,mem_used,mem_limit,disk_free,disk_free_limit"
 )
@@ -85,11 +85,16 @@ func (s *stats) unfinishedRate() float64 {
 }
 
 type queue struct {
-	Name          string     `json:"name"`
-	Vhost         string     `json:"vhost"`
-	Node          string     `json:"node"`
-	Type          string     `json:"type"`
-	State         string     `json:"state"`
+	Name       string `json:"name"`
+	Vhost      string `json:"vhost"`
+	Node       string `json:"node"`
+	Type       string `json:"type"`
+	State      string `json:"state"`
+	AutoDelete bool   `json:"auto_delete"`
+	Exclusive  bool   `json:"exclusive"`
+	Owner      struct {
+		Name string `json:"name"`
+	} `json:"owner_pid_details"`
 	Arguments     arguments  `json:"arguments"`
 	Policy        policy     `json:"effective_policy_definition"`
 	DeliveryLimit model.Num  `json:"delivery_limit"`
@@ -157,6 +162,7 @@ type consumer struct {
 
 type channel struct {
 	Name           string    `json:"name"`
+	Vhost          string    `json:"vhost"`
 	User           string    `json:"user"`
 	Consumers      int       `json:"consumer_count"`
 	Unacked        model.Num `json:"messages_unacknowledged"`

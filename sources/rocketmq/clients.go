@@ -62,9 +62,9 @@ func (p *poll) probePeriod(g *group, r *report) time.Duration {
 	switch {
 	case r.silent:
 		return time.Minute
-	case p.now.Sub(g.rebalanced) < 30*time.Second, selfReported && p.now.Sub(g.troubledAt) < troubleLasts:
+	case p.now.Sub(g.rebalanced) < 30*time.Second, selfReported && p.inTrouble(g):
 		return 5 * time.Second
-	case p.now.Sub(g.troubledAt) < troubleLasts, selfReported:
+	case p.inTrouble(g), selfReported:
 		return 10 * time.Second
 	default:
 		return 20 * time.Second
@@ -74,12 +74,8 @@ func (p *poll) probePeriod(g *group, r *report) time.Duration {
 // askClients asks those that are due what they hold, longest unasked first.
 func (p *poll) askClients(groups []*group) {
 	var due []probe
-	spared := p.spare(groups)
 	for _, g := range groups {
 		for i, c := range g.members.Clients {
-			if spared[g] && c.canWaitOnItself() {
-				continue
-			}
 			r := cmp.Or(g.reports[c.ID], &report{})
 			if twin := i > 0 && g.members.Clients[i-1].ID == c.ID; !twin && p.now.Sub(r.at) >= p.probePeriod(g, r)-time.Second/2 {
 				due = append(due, probe{g, c.ID, g.via.server, g.rebalanced, r})
@@ -105,6 +101,9 @@ func (p *poll) askClients(groups []*group) {
 				answered.report.selectors = before.selectors
 			}
 			g.reports[answered.client] = answered.report
+			if state := answered.report.state; state != nil {
+				g.dealsInCircle = strings.Contains(state.Properties.Strategy, "AveragelyByCircle")
+			}
 		}
 	}
 	p.probes.done = nil
@@ -170,12 +169,8 @@ func newReport(at model.Time, state *clientState, err error) *report {
 	}
 	r.state, r.selectors, r.backlog = state, map[string]string{}, map[string]model.Num{}
 	for _, s := range state.Subscriptions {
-		tags := strings.Split(cmp.Or(strings.TrimSpace(s.Selector), "*"), "||")
-		for i := range tags {
-			tags[i] = strings.TrimSpace(tags[i])
-		}
-		if slices.Sort(tags); !strings.HasPrefix(s.Topic, retryPrefix) {
-			r.selectors[s.Topic] = strings.Join(tags, " || ")
+		if !strings.HasPrefix(s.Topic, retryPrefix) {
+			r.selectors[s.Topic] = s.tags()
 		}
 	}
 	return r
@@ -183,10 +178,15 @@ func newReport(at model.Time, state *clientState, err error) *report {
 
 func (r *report) topics() string { return strings.Join(slices.Sorted(maps.Keys(r.selectors)), ", ") }
 
+// started is on the client's own clock.
+func (s *clientState) started() model.Time {
+	ms, _ := strconv.ParseInt(s.Properties.Started, 10, 64)
+	return model.Time(ms)
+}
+
 // warm reports whether the client has run long enough to have averages.
 func (s *clientState) warm() bool {
 	const firstAverage = 20_000 // ms, on the client's own clock
-	started, _ := strconv.ParseInt(s.Properties.Started, 10, 64)
 	var latest int64
 	for _, q := range s.Queues {
 		latest = max(latest, q.LastPull)
@@ -199,5 +199,5 @@ func (s *clientState) warm() bool {
 			return true
 		}
 	}
-	return latest-started >= firstAverage
+	return latest-int64(s.started()) >= firstAverage
 }

@@ -40,7 +40,9 @@ type master struct {
 	topics       map[string]topicConfig
 	groups       map[string]struct{}
 	committed    map[string]map[int]model.Num
-	runtime      runtimeInfo
+	// offsetBytes is the size of the reply that held them. With light queues on, it has every one of theirs too.
+	offsetBytes int
+	runtime     runtimeInfo
 }
 
 func (s *Source) newServer(address string, signs bool) *server {
@@ -53,22 +55,29 @@ func (s *Source) newServer(address string, signs bool) *server {
 	return &server{client, address, &s.settings}
 }
 
-func call[T any](ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration) (reply T, err error) {
+func call[T any](ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration) (T, error) {
+	reply, _, err := exchange[T](ctx, to, request, fields, timeout)
+	return reply, err
+}
+
+// exchange is call, with the frame that the reply came in.
+func exchange[T any](ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration) (reply T, frame *remoting.Frame, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	to.settings.Dialer.CountRequest()
-	frame, err := to.Call(ctx, request, fields)
+	frame, err = to.Call(ctx, request, fields)
 	to.settings.Log.Debug("request", "to", to.address, "code", int(request), "ok", err == nil)
 	if _, refused := errors.AsType[*remoting.Refusal](err); refused {
-		return reply, err
+		return reply, nil, err
 	} else if err != nil {
-		return reply, sources.Explain(err, to.address)
+		return reply, nil, sources.Explain(err, to.address)
 	}
 	body, err := remoting.ToJSON(frame.Body)
 	if err != nil {
-		return reply, fmt.Errorf("%s: %w", to.address, err)
+		return reply, nil, fmt.Errorf("%s: %w", to.address, err)
 	}
-	return sources.Decode[T](body)
+	reply, err = sources.Decode[T](body)
+	return reply, frame, err
 }
 
 type discovery struct {
@@ -145,9 +154,18 @@ func (p *poll) listMasters(cluster clusterInfo) {
 	slices.SortFunc(p.masters, func(a, b *master) int { return cmp.Compare(a.name, b.name) })
 }
 
-// readMaster reads the committed offsets, and now and then the tables.
-func (p *poll) readMaster(m *master) {
-	others := slices.ContainsFunc(p.masters, func(other *master) bool { return other != m && other.reached })
+func (p *poll) readMasters() {
+	var side sources.Jobs
+	reached := slices.DeleteFunc(slices.Clone(p.masters), func(m *master) bool { return !m.reached })
+	for _, m := range p.masters {
+		others := slices.ContainsFunc(reached, func(other *master) bool { return other != m })
+		side.Go(func() { p.readMaster(m, others) })
+	}
+	side.Wait()
+}
+
+// readMaster reads the committed offsets, and now and then the tables. Others says that another master answers.
+func (p *poll) readMaster(m *master, others bool) {
 	if errors.Is(m.failure, sources.ErrTimeout) && others && !m.retry.Due(p.now, 30*time.Second) {
 		return // waiting for it in every poll would hold up the others
 	}
@@ -156,7 +174,7 @@ func (p *poll) readMaster(m *master) {
 		m.failure = fmt.Errorf("%s has no master; a slave's offsets would show false lag", m.name)
 		return
 	}
-	offsets, err := call[allOffsets](p.ctx, m.server, remoting.AllOffsets, nil, p.settings.Timeout)
+	offsets, frame, err := exchange[allOffsets](p.ctx, m.server, remoting.AllOffsets, nil, p.settings.Timeout)
 	newPair := len(offsets.Table) > len(m.committed)
 	if period := max(10*time.Second, time.Duration(len(m.topics))*10*time.Millisecond); err == nil && (newPair || m.tables.Due(p.now, period)) {
 		err = p.readTables(m, &offsets)
@@ -165,34 +183,12 @@ func (p *poll) readMaster(m *master) {
 		m.failure = p.explain(m, err)
 		return
 	}
-	m.committed, m.reached = offsets.Table, true
+	m.committed, m.offsetBytes, m.reached = offsets.Table, len(frame.Body), true
 }
 
 func denied(err error) bool {
 	refusal, refused := errors.AsType[*remoting.Refusal](err)
 	return refused && refusal.Denied()
-}
-
-func (p *poll) readTables(m *master, offsets *allOffsets) error {
-	topics, topicsErr := call[topicConfigs](p.ctx, m.server, remoting.TopicConfigs, nil, p.settings.Timeout)
-	if topicsErr != nil && !denied(topicsErr) {
-		return topicsErr
-	}
-	groups, err := call[allGroups](p.ctx, m.server, remoting.AllGroups, nil, p.settings.Timeout)
-	if err != nil && !denied(err) {
-		return err
-	}
-	if m.tablesDenied = cmp.Or(topicsErr, err) != nil; topicsErr != nil { // the offsets name the topics that are read
-		topics.Table = map[string]topicConfig{}
-		for key := range offsets.Table {
-			topic, _, _ := strings.Cut(key, "@")
-			topics.Table[topic] = topicConfig{}
-		}
-	}
-	m.runtime, _ = call[runtimeInfo](p.ctx, m.server, remoting.RuntimeInfo, nil, p.settings.Timeout) // only the version and the disk are then unknown
-	m.topics, m.groups = topics.Table, groups.Table
-	m.tables.Done(p.now)
-	return nil
 }
 
 func (p *poll) explain(m *master, err error) error {
@@ -212,12 +208,18 @@ func (p *poll) explain(m *master, err error) error {
 	}
 }
 
+func (p *poll) version() (version string) {
+	for _, m := range p.masters {
+		version = cmp.Or(version, m.runtime.Table.Version)
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(version, "V"), "_", ".")
+}
+
 func (p *poll) reportMasters() {
 	// Above these a broker deletes messages early, and then refuses new ones.
 	const cleansAt, refusesAt = 0.85, 0.90
-	p.broker.Nodes = len(p.masters)
+	p.broker.Nodes, p.broker.Version = len(p.masters), p.version()
 	for _, m := range p.masters {
-		p.broker.Version = cmp.Or(p.broker.Version, strings.ReplaceAll(strings.TrimPrefix(m.runtime.Table.Version, "V"), "_", "."))
 		if m.tablesDenied {
 			p.problem("key %q needs List on Topic:* and Group:* of %s: dead letters and groups without offsets are hidden", p.settings.Target.User, m.name)
 		}

@@ -32,10 +32,17 @@ type group struct {
 	members     connections
 	via         *master // the master that listed them
 	rebalanced  model.Time
-	// unstartedAt is when a queue that it has yet to start on was first seen; 0 if there is none.
-	unstartedAt model.Time
-	pops        bool
-	reports     map[string]*report // by client id
+	// spared says that its clients must not be asked.
+	spared bool
+	// pops says that its consumers share every queue; acknowledges, that the broker has counted their acks.
+	pops, acknowledges bool
+	dealsInCircle      bool
+	statsRead          sources.Schedule
+	// failures is how many messages its retry and dead-letter topics have held.
+	failures model.Num
+	// deduced is each member's topics, by client id, where they differ and cannot be asked.
+	deduced map[string][]string
+	reports map[string]*report // by client id
 
 	rows       []string
 	lag        float64
@@ -50,6 +57,35 @@ type group struct {
 func (g *group) online() bool { return len(g.members.Clients) > 0 }
 
 func (g *group) broadcasts() bool { return g.members.Model == "BROADCASTING" }
+
+func (g *group) subscribes(topic string) bool {
+	_, listed := g.members.Subscriptions[topic]
+	return listed
+}
+
+// lookForTrouble goes by the broker alone: lag, failed messages, and a finding.
+func (p *poll) lookForTrouble(g *group) {
+	var lag, failures, queues float64
+	for _, topic := range p.topics(g) {
+		for _, m := range p.masters {
+			offsets := m.committed[topic+"@"+g.name]
+			for number, held := range p.ends[placedTopic{m, topic}] {
+				if strings.HasPrefix(topic, retryPrefix) || strings.HasPrefix(topic, deadLetterPrefix) {
+					failures += held.end.Or(0)
+				}
+				if offsets != nil {
+					lag, queues = lag+max(0, held.end.Or(0)-max(held.start.Or(0), offsets[number].Or(0))), queues+1
+				}
+			}
+		}
+	}
+	lagging := lag >= max(notableLag, 2*queues) // a busy queue is always a message behind
+	if lagging || failures > g.failures.Float() || slices.Contains(groupsOf(p.focus.Suspect), g.name) {
+		g.troubledAt = p.now
+	}
+	g.failures = model.Of(failures)
+	p.readHiddenBacklog(g)
+}
 
 func rowID(group, topic string) string { return group + "@" + topic }
 
@@ -163,7 +199,7 @@ func (p *poll) readMembers(g *group) {
 	}
 	slices.SortFunc(g.members.Clients, func(a, b connection) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Address, b.Address)) })
 	if g.membersRead && !slices.EqualFunc(before, g.members.Clients, func(a, b connection) bool { return a.ID == b.ID }) {
-		if g.reports = nil; p.polled { // the queues are dealt anew
+		if g.reports, g.deduced = nil, nil; p.polled { // the queues are dealt anew
 			g.rebalanced = p.now
 		}
 	}

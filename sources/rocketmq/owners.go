@@ -1,7 +1,7 @@
 package rocketmq
 
 import (
-	"strings"
+	"slices"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -36,15 +36,15 @@ func assignOwners(row *model.Queue, g *group) {
 		}
 	}
 	allocate := consumer.AllocateByAveragely
+	if g.dealsInCircle {
+		allocate = consumer.AllocateByAveragelyCircle
+	}
 	var ids, unheard []string
 	for _, c := range g.members.Clients {
 		r := g.reports[c.ID]
 		if ids = append(ids, c.ID); r == nil || r.state == nil {
 			unheard = append(unheard, c.ID)
 			continue
-		}
-		if strings.Contains(r.state.Properties.Strategy, "AveragelyByCircle") {
-			allocate = consumer.AllocateByAveragelyCircle
 		}
 		for key, held := range r.state.Queues {
 			if part := parts[key]; part != nil && !part.WriteOnly && !held.Droped && !held.Dropped {
@@ -53,6 +53,9 @@ func assignOwners(row *model.Queue, g *group) {
 		}
 	}
 	for _, id := range unheard {
+		if g.deduced != nil && row.Role == "" && !slices.Contains(g.deduced[id], row.Own) {
+			continue
+		}
 		for _, queue := range allocate(g.name, id, dealt, ids) {
 			if part := parts[queueKey(*queue)]; part.Owner == "" {
 				part.Owner, part.Predicted = id, true

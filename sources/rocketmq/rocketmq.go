@@ -17,9 +17,8 @@ import (
 	"mqtriage/sources/rocketmq/remoting"
 )
 
-// requestsPerSecond is the load that the monitor allows itself. A request
-// costs a broker about 0.3 ms.
-const requestsPerSecond = 200
+// The load that the monitor allows itself. A request costs a broker about 0.3 ms, and 22 kB of offsets 1.6 ms.
+const requestsPerSecond, offsetBytesPerSecond = 200, 250_000
 
 // Source is one RocketMQ cluster.
 type Source struct {
@@ -83,16 +82,14 @@ func (s *Source) Poll(ctx context.Context, focus model.Focus) (model.Sample, err
 	if err := p.discover(); err != nil {
 		return model.Sample{}, err
 	}
-	var side sources.Jobs
-	for _, m := range s.masters {
-		side.Go(func() { p.readMaster(m) })
-	}
-	side.Wait()
+	p.readMasters()
 	sample := model.Sample{At: p.now, Broker: p.broker, Gone: p.takeStock()}
 	groups := p.chooseGroups()
 	p.each(len(groups), func(i int) { p.readMembers(groups[i]) })
-	p.askClients(groups)
 	p.readEnds(groups)
+	p.each(len(groups), func(i int) { p.lookForTrouble(groups[i]) })
+	p.askClients(p.chooseToAsk(groups))
+	p.readEnds(groups) // of the topics that only the clients name
 	if !slices.ContainsFunc(s.masters, func(m *master) bool { return m.failure == nil }) {
 		return model.Sample{}, s.masters[0].failure
 	}
@@ -102,10 +99,26 @@ func (s *Source) Poll(ctx context.Context, focus model.Focus) (model.Sample, err
 	}
 	p.reportMasters()
 	p.reportDenied(len(sample.Queues))
-	requests := s.settings.Dialer.Cost().Requests - requestsBefore
-	p.broker.Pace = max(time.Second, time.Duration(requests)*time.Second/requestsPerSecond)
+	p.pace(s.settings.Dialer.Cost().Requests - requestsBefore)
 	s.polled = true
 	return sample, nil
+}
+
+func (p *poll) pace(requests int64) {
+	var largest int
+	for _, m := range p.masters {
+		largest = max(largest, m.offsetBytes)
+	}
+	forOffsets := time.Duration(largest) * time.Second / offsetBytesPerSecond
+	p.broker.Pace = max(time.Second, time.Duration(requests)*time.Second/requestsPerSecond, forOffsets)
+	if forOffsets > 5*time.Second {
+		p.note("a master's offsets take %s kB, light queues included, so they are read only each %s",
+			model.Count(float64(largest)/1000), model.Duration(forOffsets))
+	}
+}
+
+func (p *poll) note(format string, args ...any) {
+	p.broker.Notes = append(p.broker.Notes, fmt.Sprintf(format, args...))
 }
 
 func (p *poll) problem(format string, args ...any) {

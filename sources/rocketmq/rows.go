@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"mqtriage/model"
-	"mqtriage/sources/rocketmq/remoting"
 )
 
 // notableLag is more than commits in transit explain.
@@ -35,9 +34,10 @@ func (p *poll) rows(g *group) (rows []model.Queue, gone []string) {
 			g.lag += row.Depth.Or(0)
 		}
 	}
-	if g.lag >= notableLag || slices.Contains(groupsOf(p.focus.Suspect), g.name) {
+	if g.lag >= notableLag && (g.pops || g.broadcasts()) { // which only its clients show
 		g.troubledAt = p.now
 	}
+	p.deduceTopics(g, rows)
 	chargeRetries(rows, retries)
 	gone, g.rows = g.rows, nil
 	for i := range rows {
@@ -86,14 +86,14 @@ func (p *poll) row(g *group, topic string) model.Queue {
 func (p *poll) addPartitions(row *model.Queue, g *group) {
 	depth, read, committed := 0.0, false, row.Role == model.DeadLetter || row.Role == model.Retry
 	for _, m := range p.masters {
-		config, has := m.topics[row.Own]
-		if !has {
+		if _, has := m.topics[row.Own]; !has {
 			row.Partial = row.Partial || m.topics == nil
 			continue
 		}
-		spans, offsets := p.ends[placedTopic{m, row.Own}], m.committed[row.Own+"@"+g.name]
-		if config == (topicConfig{}) { // hidden from this key
-			config = topicConfig{Read: len(spans), Write: len(spans), Perm: mayRead}
+		config, spans, offsets := p.config(m, row.Own), p.ends[placedTopic{m, row.Own}], m.committed[row.Own+"@"+g.name]
+		if config.readable() < config.Write {
+			row.Extra = cmp.Or(row.Extra, &model.Extra{})
+			row.Extra.Unreadable = append(row.Extra.Unreadable, config.shard(m))
 		}
 		for number := range min(mostQueues, max(config.Read, config.Write)) {
 			part := model.Partition{PartitionInfo: model.PartitionInfo{Node: m.name, Number: number, WriteOnly: number >= config.readable() && row.Role == ""}}
@@ -116,9 +116,10 @@ func (p *poll) addPartitions(row *model.Queue, g *group) {
 }
 
 func (p *poll) addConsumers(row *model.Queue, g *group) {
-	_, subscribed := g.members.Subscriptions[row.Own]
+	subscribed := g.subscribes(row.Own)
 	answered := 0
 	for _, c := range g.members.Clients {
+		subscribed = subscribed || slices.Contains(g.deduced[c.ID], row.Own)
 		if r := g.reports[c.ID]; r != nil && r.selectors != nil {
 			answered++
 			subscribed = subscribed || r.selectors[row.Own] != ""
@@ -132,14 +133,19 @@ func (p *poll) addConsumers(row *model.Queue, g *group) {
 		return
 	}
 	row.Members, row.Attached = true, model.OfInt(len(g.members.Clients))
-	row.Unowned = row.Unowned || g.members.ConsumeType == "CONSUME_POP"
+	row.Unowned = row.Unowned || g.members.ConsumeType == "CONSUME_POP" || g.usesGRPC() || g.acknowledges && row.Role == ""
 	handled, seen := 0.0, map[string]int{}
 	for _, c := range g.members.Clients {
 		seen[c.ID]++
 	}
 	for _, c := range g.members.Clients {
 		r := cmp.Or(g.reports[c.ID], &report{})
-		consumer := model.Consumer{ConsumerInfo: model.ConsumerInfo{Key: c.ID, ID: c.ID, Address: c.Address, Topics: r.topics(), Selector: r.selectors[row.Own], Unresponsive: r.silent}}
+		consumer := model.Consumer{ConsumerInfo: model.ConsumerInfo{Key: c.ID, ID: c.ID, Address: c.Address, Topics: r.topics(), Selector: r.selectors[row.Own], Unresponsive: r.silent, Language: c.Language}}
+		if r.state != nil {
+			consumer.Started = r.state.started()
+		} else if len(g.reports) == 0 && row.Role == "" {
+			consumer.Topics, consumer.Selector = strings.Join(g.deduced[c.ID], ", "), g.members.Subscriptions[row.Own].tags()
+		}
 		if seen[c.ID] > 1 { // the report is of one twin, and does not say which
 			consumer.Key += " " + c.Address
 		} else if r.state != nil {
@@ -149,6 +155,10 @@ func (p *poll) addConsumers(row *model.Queue, g *group) {
 			handled = math.NaN()
 		}
 		row.Consumers = append(row.Consumers, consumer)
+	}
+	if g.spared && p.inTrouble(g) && row.Role == "" && !p.focus.Once {
+		handed, _ := p.lastMinute(handedOut, g, row.Own)
+		handled = handed.Rate.Float()
 	}
 	row.Handled = model.Of(math.Round(handled*10) / 10)
 	switch {
@@ -185,15 +195,8 @@ func (p *poll) addAbsence(row *model.Queue, g *group) {
 		return
 	}
 	// Either someone moved the offsets, or its clients sit behind a proxy. What was handed out tells which.
-	handed := 0.0
-	for _, m := range p.masters {
-		if _, has := m.topics[row.Own]; has {
-			stat, code, ok := ask[statistic](p, m, "the cluster's statistics", remoting.Statistic, map[string]string{"statsName": "GROUP_GET_NUMS", "statsKey": row.Own + "@" + g.name})
-			if ok || code != remoting.Failed { // that code is "never counted"
-				handed += stat.Minute.Rate.Float()
-			}
-		}
-	}
+	stat, _ := p.lastMinute(handedOut, g, row.Own)
+	handed := stat.Rate.Float()
 	if row.Handled = model.Of(math.Round(handed*10) / 10); !(handed == 0) && p.now.Sub(g.movedAlone) < 15*time.Second {
 		row.Attached, row.Unowned = model.Num{}, true
 	}

@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -27,17 +28,34 @@ type allGroups struct {
 	Table map[string]struct{} `json:"subscriptionGroupTable"`
 }
 
+func (g allGroups) rows() map[string]struct{} { return g.Table }
+
 type topicConfigs struct {
 	Table map[string]topicConfig `json:"topicConfigTable"`
 }
 
+func (t topicConfigs) rows() map[string]topicConfig { return t.Table }
+
 type topicConfig struct {
-	Read  int `json:"readQueueNums"`
-	Write int `json:"writeQueueNums"`
-	Perm  int `json:"perm"`
+	Ordered bool `json:"order"`
+	Flags   int  `json:"topicSysFlag"`
+	Read    int  `json:"readQueueNums"`
+	Write   int  `json:"writeQueueNums"`
+	Perm    int  `json:"perm"`
 }
 
-const mayRead = 4
+const (
+	mayRead = 4
+	// The bits of a topic's flags.
+	isUnit, hasUnitSubscribers = 1, 2
+)
+
+func (t topicConfig) shard(m *master) model.Shard {
+	return model.Shard{
+		Node: m.name, Address: m.address, Read: t.Read, Write: t.Write, Permission: t.Perm, Closed: t.Perm&mayRead == 0,
+		Ordered: t.Ordered, Unit: t.Flags&isUnit != 0, UnitSubscribers: t.Flags&hasUnitSubscribers != 0,
+	}
+}
 
 // readable is how many of the topic's queues are dealt to consumers.
 func (t topicConfig) readable() int {
@@ -64,18 +82,33 @@ type topicOffsets struct {
 }
 
 type connections struct {
-	Clients       []connection        `json:"connectionSet"`
-	Subscriptions map[string]struct{} `json:"subscriptionTable"`
-	Model         string              `json:"messageModel"`
-	ConsumeType   string              `json:"consumeType"`
+	Clients       []connection            `json:"connectionSet"`
+	Subscriptions map[string]subscription `json:"subscriptionTable"`
+	Model         string                  `json:"messageModel"`
+	ConsumeType   string                  `json:"consumeType"`
 }
+
+type subscription struct {
+	Topic    string `json:"topic"`
+	Selector string `json:"subString"`
+}
+
+// tags writes the filter in one way, however it was typed.
+func (s subscription) tags() string {
+	tags := strings.Split(cmp.Or(strings.TrimSpace(s.Selector), "*"), "||")
+	for i := range tags {
+		tags[i] = strings.TrimSpace(tags[i])
+	}
+	slices.Sort(tags)
+	return strings.Join(tags, " || ")
+}
+
+func (s subscription) filters() bool { return s.tags() != "*" }
 
 type connection struct {
 	ID       string `json:"clientId"`
 	Address  string `json:"clientAddr"`
 	Language string `json:"language"`
-	// Version is a place in the list of all releases.
-	Version int `json:"version"`
 }
 
 type clientState struct {
@@ -96,11 +129,8 @@ type clientState struct {
 		Failed model.Num `json:"consumeFailedTPS"`
 		Millis model.Num `json:"consumeRT"`
 	} `json:"statusTable"`
-	Subscriptions []struct {
-		Topic    string `json:"topic"`
-		Selector string `json:"subString"`
-	} `json:"subscriptionSet"`
-	Properties struct {
+	Subscriptions []subscription `json:"subscriptionSet"`
+	Properties    struct {
 		Started  string `json:"PROP_CONSUMER_START_TIMESTAMP"`
 		Strategy string `json:"allocateMessageQueueStrategy"`
 	} `json:"properties"`
@@ -114,9 +144,12 @@ type runtimeInfo struct {
 }
 
 type statistic struct {
-	Minute struct {
-		Rate model.Num `json:"tps"`
-	} `json:"statsMinute"`
+	Minute minute `json:"statsMinute"`
+}
+
+type minute struct {
+	Sum  model.Num `json:"sum"`
+	Rate model.Num `json:"tps"`
 }
 
 const (

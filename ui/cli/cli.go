@@ -44,7 +44,7 @@ type flags struct {
 	interval, timeout       time.Duration
 	period                  time.Duration
 	events, ascii           bool
-	eventsTopic             string
+	eventsTopic, probes     string
 	record, config, logFile string
 	// given reports whether a flag was on the command line.
 	given func(name string) bool
@@ -103,6 +103,7 @@ func newRoot(code *int) *cobra.Command {
 	set.DurationVar(&f.timeout, "timeout", 10*time.Second, "limit on each request")
 	set.BoolVar(&f.events, "events", false, "EMQX: install a temporary rule that reports each drop")
 	set.StringVar(&f.eventsTopic, "events-topic", "", "EMQX: follow a `topic` that another rule fills with drop events")
+	set.StringVar(&f.probes, "probes", string(sources.ProbeNeeded), "RocketMQ: which consumers are asked for their own figures: needed, all or off")
 	set.StringVar(&f.record, "record", "", "record what is seen in a new `file`")
 	set.StringVar(&f.route.CA, "ca", "", "PEM `file` of authorities to trust beside the system's")
 	set.StringVar(&f.route.Cert, "cert", "", "PEM `file` of a client certificate")
@@ -121,6 +122,8 @@ func (f *flags) validate(command string) error {
 	switch f.format = strings.ToLower(f.format); {
 	case !slices.Contains([]string{"text", "json", "markdown"}, f.format):
 		return fmt.Errorf("--format is text, json or markdown, not %q", model.Clip(f.format, 20))
+	case !validProbes(f.probes):
+		return errors.New("--probes is needed, all or off")
 	case command == "tail" && f.format == "markdown":
 		return errors.New("tail writes text or json; check writes markdown")
 	case f.interval <= 0 || f.timeout <= 0 || f.period <= 0:
@@ -130,6 +133,10 @@ func (f *flags) validate(command string) error {
 	default:
 		return nil
 	}
+}
+
+func validProbes(choice string) bool {
+	return slices.Contains([]sources.Probes{sources.ProbeNeeded, sources.ProbeAll, sources.ProbeNone}, sources.Probes(choice))
 }
 
 func (f *flags) completeSources(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -38,6 +38,7 @@ type savedSource struct {
 	PasswordFile    string `toml:"password_file"`
 	PasswordCommand string `toml:"password_command"`
 	Timeout         string `toml:"timeout"`
+	Probes          string `toml:"probes"`
 	sources.Route
 }
 
@@ -138,6 +139,8 @@ func (c *config) validate() error {
 			return c.fault(errors.New("give only one of password_env, password_file and password_command"), c.header(name), "password_")
 		} else if timeout, err := time.ParseDuration(s.Timeout); s.Timeout != "" && (err != nil || timeout <= 0) {
 			return c.fault(errors.New(`timeout is a length of time, such as "10s"`), c.header(name), "timeout")
+		} else if s.Probes != "" && !validProbes(s.Probes) {
+			return c.fault(errors.New(`probes is "needed", "all" or "off"`), c.header(name), "probes")
 		} else if _, err := sources.NewDialer(sources.Route{Proxy: s.Proxy}); err != nil {
 			return c.fault(err, c.header(name), "proxy")
 		} else if _, err := sources.NewDialer(sources.Route{Map: s.Map}); err != nil {

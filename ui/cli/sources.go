@@ -135,6 +135,9 @@ func (s *session) entry(name string, w *wanted, target sources.Target, clock sou
 	if timeout, err := time.ParseDuration(w.Timeout); err == nil && !f.given("timeout") {
 		settings.Timeout = timeout
 	}
+	if settings.Probes = sources.Probes(f.probes); w.Probes != "" && !f.given("probes") {
+		settings.Probes = sources.Probes(w.Probes)
+	}
 	route := sources.Route{
 		CA: cmp.Or(f.route.CA, w.CA), Cert: cmp.Or(f.route.Cert, w.Cert), Key: cmp.Or(f.route.Key, w.Key),
 		Insecure: f.route.Insecure || w.Insecure && !f.given("insecure"), Proxy: cmp.Or(f.route.Proxy, w.Proxy), Map: slices.Concat(w.Map, f.route.Map),

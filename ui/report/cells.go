@@ -173,7 +173,11 @@ func Where(d *model.Drop) (place, who string) {
 
 // Standing says how a drop is known, and if it is no certain loss.
 func Standing(d *model.Drop) string {
-	return string(d.Certainty) + map[model.Fate]string{model.Kept: ", not lost", model.Uncertain: ", maybe lost"}[d.Fate]
+	known := string(d.Certainty)
+	if d.Scaled() {
+		known = "sampled"
+	}
+	return known + map[model.Fate]string{model.Kept: ", not lost", model.Uncertain: ", maybe lost"}[d.Fate]
 }
 
 // Lost writes the headline total, with how exact it is.

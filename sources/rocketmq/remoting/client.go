@@ -13,7 +13,7 @@ import (
 )
 
 // Request is a request code. A Client sends only those listed here, none of
-// which changes anything on a server.
+// which changes anything on a server. ClientState can change a client that lacks an offset.
 type Request int
 
 // The requests.

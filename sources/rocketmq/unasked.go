@@ -1,0 +1,116 @@
+package rocketmq
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"mqtriage/model"
+	"mqtriage/sources/rocketmq/remoting"
+)
+
+// What the broker alone can tell of a group whose clients are not asked.
+
+// The broker's statistics, which cover the last minute.
+const (
+	handedOut    = "GROUP_GET_NUMS"
+	acknowledged = "GROUP_ACK_NUMS"
+	stored       = "TOPIC_PUT_NUMS"
+)
+
+// lastMinute adds up a statistic over the masters of a topic. Counted is false if none has ever counted it.
+func (p *poll) lastMinute(name string, g *group, topic string) (total minute, counted bool) {
+	fields := map[string]string{"statsName": name, "statsKey": topic + "@" + g.name}
+	if name == stored {
+		fields["statsKey"] = topic
+	}
+	var sum, rate float64
+	for _, m := range p.masters {
+		if _, has := m.topics[topic]; !has {
+			continue
+		}
+		stat, code, ok := ask[statistic](p, m, "the cluster's statistics", remoting.Statistic, fields)
+		if ok || code != remoting.Failed { // that code is "never counted"
+			sum, rate, counted = sum+stat.Minute.Sum.Float(), rate+stat.Minute.Rate.Float(), counted || ok
+		}
+	}
+	return minute{model.Of(sum), model.Of(rate)}, counted
+}
+
+// readHiddenBacklog looks for trouble that no offset shows. A broadcast client
+// keeps its offsets itself, and those of a POP group move as messages are handed out.
+func (p *poll) readHiddenBacklog(g *group) {
+	period := 30 * time.Second
+	if g.broadcasts() || g.acknowledges {
+		period = 5 * time.Second
+	}
+	mayPop := model.VersionAtLeast(p.version(), "5.0") && !g.pulls()
+	if !g.online() || p.focus.Once || !g.broadcasts() && !mayPop || !g.statsRead.Due(p.now, period) {
+		return
+	}
+	g.statsRead.Done(p.now)
+	for topic := range g.members.Subscriptions {
+		if !strings.HasPrefix(topic, retryPrefix) && p.unfinished(g, topic) >= notableLag {
+			g.troubledAt = p.now
+		}
+	}
+}
+
+// unfinished is how far the group's work fell short of its messages in the last minute, beyond chance.
+func (p *poll) unfinished(g *group, topic string) float64 {
+	const chance = 0.03
+	due, done, copies := handedOut, acknowledged, 1
+	if g.broadcasts() {
+		due, done, copies = stored, handedOut, len(g.members.Clients)
+	}
+	finished, counted := p.lastMinute(done, g, topic)
+	if !g.broadcasts() && !counted {
+		return 0
+	}
+	g.acknowledges = !g.broadcasts()
+	offered, _ := p.lastMinute(due, g, topic)
+	return (1-chance)*float64(copies)*offered.Sum.Or(0) - finished.Sum.Or(0)
+}
+
+// deduceTopics finds members that leave a topic alone. The sign is a topic of
+// the group that the latest heartbeat did not list, and a member whose whole
+// share of a listed one has messages and has never had an offset.
+func (p *poll) deduceTopics(g *group, rows []model.Queue) {
+	const firstCommitWithin = 40 * time.Second
+	unlisted := func(row model.Queue) bool { return row.Role == "" && !g.subscribes(row.Own) && row.Depth.Known() }
+	if g.deduced = nil; len(g.reports) > 0 || p.now.Sub(g.rebalanced) < firstCommitWithin || !slices.ContainsFunc(rows, unlisted) {
+		return
+	}
+	reads, listedIsIgnored := map[string][]string{}, false
+	for i := range rows {
+		if rows[i].Role != "" {
+			continue
+		}
+		readers, ignorers := sharesStarted(rows[i], g)
+		listedIsIgnored = listedIsIgnored || g.subscribes(rows[i].Own) && len(readers) > 0 && len(ignorers) > 0
+		for _, id := range readers {
+			reads[id] = append(reads[id], rows[i].Own)
+		}
+	}
+	if listedIsIgnored {
+		g.deduced = reads
+	}
+}
+
+// sharesStarted sorts the members by whether the queues that they would be dealt have any offset.
+func sharesStarted(row model.Queue, g *group) (started, ignoring []string) {
+	row.Partitions = slices.Clone(row.Partitions)
+	for i := range row.Partitions {
+		row.Partitions[i].Owner = ""
+	}
+	assignOwners(&row, g)
+	for _, c := range g.members.Clients {
+		share := slices.DeleteFunc(slices.Clone(row.Partitions), func(p model.Partition) bool { return p.Owner != c.ID })
+		if slices.ContainsFunc(share, func(p model.Partition) bool { return p.Committed.Known() }) {
+			started = append(started, c.ID)
+		} else if slices.ContainsFunc(share, func(p model.Partition) bool { return p.Lag() > 0 }) {
+			ignoring = append(ignoring, c.ID)
+		}
+	}
+	return started, ignoring
+}
