@@ -120,7 +120,7 @@ type (
 	}
 	finding struct {
 		Code, Cause, Severity, Queue, Summary string
-		Queues, Clients, Publishers           []string
+		Queues, Clients, Publishers, Remedy   []string
 		Since                                 time.Time
 	}
 )
@@ -189,7 +189,7 @@ func (t *tail) all() []news {
 }
 
 // await waits for a line, after the last one awaited, whose printed form holds every text.
-func (t *tail) await(tb testing.TB, texts ...string) {
+func (t *tail) await(tb testing.TB, texts ...string) finding {
 	tb.Helper()
 	eventually(tb, func() bool {
 		for lines := t.all(); t.read < len(lines); {
@@ -200,6 +200,7 @@ func (t *tail) await(tb testing.TB, texts ...string) {
 		}
 		return false
 	}, func() string { return fmt.Sprintf("no line with %q in %+v", texts, t.all()) })
+	return t.all()[t.read-1].finding
 }
 
 // patience is far longer than anything should take: it only ends a test that has failed.

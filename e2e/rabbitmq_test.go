@@ -140,7 +140,7 @@ func TestRabbitMQIncidents(t *testing.T) {
 		n := startRabbit(t, folder, 1, "")[0]
 		incidents := oneNodeRabbitQueues(t, n)
 		time.Sleep(12 * time.Second)
-		live := play(t, n.url("guest:guest"), 17*time.Second, 33*time.Second, 12*time.Second, 30*time.Second, incidents)
+		live := play(t, []string{n.url("guest:guest")}, 17*time.Second, 33*time.Second, 12*time.Second, 30*time.Second, incidents)
 		for _, q := range live.Queues {
 			for _, c := range q.Consumers {
 				if q.Name == "healthy" && (c.Rate == nil || *c.Rate < 8 || *c.Rate > 12 || *c.Share < 0.2 || *c.Share > 0.3) {
@@ -161,7 +161,7 @@ func TestRabbitMQIncidentsAmongManyQueues(t *testing.T) {
 		}
 		incidents := oneNodeRabbitQueues(t, n)
 		time.Sleep(12 * time.Second)
-		play(t, n.url("guest:guest"), 17*time.Second, 43*time.Second, 12*time.Second, 30*time.Second, incidents)
+		play(t, []string{n.url("guest:guest")}, 17*time.Second, 43*time.Second, 12*time.Second, 30*time.Second, incidents)
 	})
 }
 
@@ -181,7 +181,7 @@ func TestRabbitMQCluster(t *testing.T) {
 		incidents = append(incidents, &incident{name: "maxlen", code: "queue-overflow", reason: "maxlen", lost: capped.gone, fault: func() { capped.rate.Store(30) }, cure: func() { capped.stop(); worker.work.Store(1) }})
 		nodes[3].queue(t, "on-the-last-node", 0, nil).publish(200)
 		time.Sleep(10 * time.Second)
-		play(t, nodes[0].url("guest:guest"), 12*time.Second, 33*time.Second, 10*time.Second, 30*time.Second, incidents)
+		play(t, []string{nodes[0].url("guest:guest")}, 12*time.Second, 33*time.Second, 10*time.Second, 30*time.Second, incidents)
 
 		watch := startTail(t, nodes[0].url("guest:guest"), "--timeout", "4s")
 		watch.await(t, "State:ok")

@@ -132,14 +132,14 @@ func (i *incident) owns(queue string) bool {
 }
 
 // play watches the incidents side by side with one mqtriage check, and holds its report against their truth.
-func play(t *testing.T, url string, calm, trouble, settling, within time.Duration, incidents []*incident) report {
+func play(t *testing.T, source []string, calm, trouble, settling, within time.Duration, incidents []*incident) report {
 	recording := filepath.Join(t.TempDir(), "run.mqrec")
 	if *keepRecordings != "" {
 		recording = filepath.Join(*keepRecordings, strings.ReplaceAll(t.Name(), "/", "-")+time.Now().Format("-150405")+".mqrec")
 	}
 	done := make(chan result)
 	go func() {
-		done <- run("check", url, "--format", "json", "--record", recording, "--for", (calm + trouble + settling).String())
+		done <- run(append([]string{"check", "--format", "json", "--record", recording, "--for", (calm + trouble + settling).String()}, source...)...)
 	}()
 	end := time.Now().Add(calm + trouble)
 	time.Sleep(calm)

@@ -38,6 +38,9 @@ func goRocketGroups(c *rocketCluster) []*incident {
 	hot, _ := group("hot", 8, 24, 2)
 	_, dammed := group("catch-up", 8, 30, 1)
 	shrunk, _ := group("shrunk", 8, 16, 2)
+	for master := range c.masters { // write-only, as releases before 4.9.2 made them
+		c.createTopic(master, "%DLQ%failing", 1, 1, "perm", "2")
+	}
 	slow(25, burstCrew...)()
 	slow(60, surgeCrew...)()
 	slow(500, dammed...)()
@@ -57,7 +60,7 @@ func goRocketGroups(c *rocketCluster) []*incident {
 		{name: "failing", code: "dead-letters", reason: "dead-letter", also: []string{"redelivery-loop"}, fault: func() { failing[0].fails.Store(true); failing[1].fails.Store(true) }},
 		{name: "hot", code: "consumer-skew/hot-queue", fault: func() { hot.hot.Store(true) }},
 		{name: "catch-up", code: "catch-up-surge", also: []string{"backlog-growing", "stuck-consumer"}, fault: slow(8, dammed...)},
-		{name: "shrunk", code: "unowned-queue", fault: func() { c.createTopic(0, shrunk.name, 2, 4) }},
+		{name: "shrunk", code: "unowned-queue", fault: func() { c.createTopic(0, shrunk.name, 2, 4, "order", "true") }},
 		{name: "frozen", code: "stuck-consumer/unresponsive", culprits: []string{"sleeper"}, also: []string{"stuck-consumer"}, fault: func() { sleeper.signal(syscall.SIGSTOP) }},
 	}
 }
@@ -115,7 +118,8 @@ func TestRocketMQIncidents(t *testing.T) {
 		incidents = append(incidents, &incident{name: "twins", code: "duplicate-client-id", culprits: []string{"1"}})
 		time.Sleep(35 * time.Second) // every client has had its next heartbeat and rebalance
 		run("list", c.url()).says(t, 0, "3 processes share ClientId", "queues broker-a:3, broker-b:0-3 have no owner")
-		play(t, c.url(), 25*time.Second, 65*time.Second, 0, 60*time.Second, incidents)
+		verdict := play(t, []string{c.url()}, 25*time.Second, 65*time.Second, 0, 60*time.Second, incidents)
+		followRocketRemedies(t, c, verdict)
 
 		dead := loopback(freePorts(1))
 		run("list", "rocketmq://"+dead+";"+strings.Replace(c.nameServer, "127.0.0.1", "localhost", 1)).says(t, 0, "degraded", "nothing listens on "+dead, "healthy ← T-healthy")
@@ -127,7 +131,7 @@ func TestRocketMQIncidents(t *testing.T) {
 		c.names.kill()
 		watch.await(t, "State:degraded", "name server")
 		for _, line := range watch.all() {
-			if line.Type == "drop" && line.Reason != "dead-letter" {
+			if line.Type == "drop" && line.Reason != "dead-letter" && line.Queue != "slow ← T-slow" { // which was reset
 				t.Errorf("invented: %+v", line)
 			}
 		}
@@ -172,7 +176,9 @@ authorizationEnabled=true
 authenticationMetadataProvider=`+providers+`authentication.provider.LocalAuthenticationMetadataProvider
 authorizationMetadataProvider=`+providers+`authorization.provider.LocalAuthorizationMetadataProvider
 initAuthenticationUser={"username":"gatekeeper","password":"`+rocketSecret+`"}`, tls)
-			for user, actions := range map[string]string{"watcher": `"Get","List"`, "peeker": `"Get"`, "outsider": `"Pub"`} {
+			write(t, c.dir+"/conf/tools.yml", "accessKey: gatekeeper\nsecretKey: "+rocketSecret+"\n")
+			shell(t, c.tools(), strings.NewReplacer("ns1:9876", c.nameServer, "CLUSTER", "DefaultCluster", "SECRET", rocketSecret).Replace(manualCommands(t, "createAcl")))
+			for user, actions := range map[string]string{"peeker": `"Get"`, "outsider": `"Pub"`} {
 				order(t, c.addresses[0], 3001, `{"username":"`+user+`","password":"`+rocketSecret+`","userType":"Normal"}`, append(signed, "username", user)...)
 				entries := fmt.Sprintf(`{"resource":"Topic:*",%[1]s},{"resource":"Group:*",%[1]s},{"resource":"Cluster:*",%[1]s}`, `"decision":"Allow","actions":[`+actions+`]`)
 				order(t, c.addresses[0], 3006, `{"subject":"User:`+user+`","policies":[{"entries":[`+entries+`]}]}`, append(signed, "subject", "User:"+user)...)

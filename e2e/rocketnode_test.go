@@ -120,8 +120,8 @@ func signWithBody(fields map[string]string, body string) string {
 }
 
 func (c *rocketCluster) createTopic(master int, name string, read, write int, more ...string) {
-	order(c.tb, c.addresses[master], 17, "", append(more, "topic", name, "defaultTopic", "TBW102", "readQueueNums", strconv.Itoa(read), "writeQueueNums", strconv.Itoa(write),
-		"perm", "6", "topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false")...)
+	order(c.tb, c.addresses[master], 17, "", append([]string{"topic", name, "defaultTopic", "TBW102", "readQueueNums", strconv.Itoa(read), "writeQueueNums", strconv.Itoa(write),
+		"perm", "6", "topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false"}, more...)...)
 }
 
 // rocketTopic is a topic with a producer.

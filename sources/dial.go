@@ -87,7 +87,10 @@ func (d *Dialer) readProxy(text string) error {
 	if port == "" {
 		return errors.New("--proxy takes an http:// or socks5:// URL")
 	}
-	login, rest := CutCredentials(rest)
+	login, rest, err := CutCredentials(rest)
+	if err != nil {
+		return fmt.Errorf("--proxy: %w", err)
+	}
 	host, err := WithPort(strings.TrimRight(rest, "/"), port)
 	if err != nil {
 		return fmt.Errorf("--proxy: %w", err)

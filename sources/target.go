@@ -24,27 +24,6 @@ type Target struct {
 	Credentials
 }
 
-// Credentials never print their password.
-type Credentials struct {
-	User, Password string
-	// Decoded says that %-escapes in the typed password were turned into characters.
-	Decoded bool
-}
-
-func (c Credentials) String() string { return c.User }
-
-// Refused explains credentials that a broker did not accept.
-func (c Credentials) Refused(what string) error {
-	switch {
-	case c.User == "":
-		return errors.New("credentials are needed: put the user in the URL, as in USER@host")
-	case c.Decoded:
-		return fmt.Errorf("wrong %s for %q (a literal %% in a URL's password is written %%25)", what, c.User)
-	default:
-		return fmt.Errorf("wrong %s for %q", what, c.User)
-	}
-}
-
 var schemes = map[string]struct {
 	kind, port string
 	tls        bool
@@ -67,10 +46,9 @@ var queryKeys = map[string][]string{EMQX: {"mqtt"}, RabbitMQ: {"vhost", "prometh
 var (
 	knownQuery = regexp.MustCompile(`\?(mqtt|vhost|prometheus)=`)
 	nextOption = regexp.MustCompile(`&[a-z_]+=`)
-	pageURL    = regexp.MustCompile(`^(.*@)?(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d+)?(/[^@]*)?$`)
 	hostName   = regexp.MustCompile(`^[\pL\pN_.-]+$`)
 	schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]{0,20}$`)
-	apiPath    = regexp.MustCompile(`(/api(/v\d)?(/(overview|queues|nodes|clients|status))?|/index\.html)?/*$`)
+	apiPath    = regexp.MustCompile(`(/api(/v\d)?(/(overview|queues|nodes|clients|status|connections|channels|exchanges)(/.*)?)?|/index\.html)?/*$`)
 )
 
 // ParseTarget reads a source URL as people type and paste it: a password may
@@ -81,8 +59,11 @@ func ParseTarget(text string) (Target, error) {
 		return Target{}, errors.New("a source URL starts with emqx://, rabbitmq://, rocketmq:// or http(s)://")
 	}
 	rest, query := cutQuery(rest)
-	var t Target
-	t.Credentials, rest = CutCredentials(rest)
+	login, rest, err := CutCredentials(rest)
+	if err != nil {
+		return Target{}, err
+	}
+	t := Target{Credentials: login}
 	hosts, path := rest, ""
 	if i := strings.IndexAny(rest, "/?#"); i >= 0 {
 		hosts, path = rest[:i], rest[i:]
@@ -118,33 +99,12 @@ func ParseTarget(text string) (Target, error) {
 	return t, t.readQuery(query)
 }
 
-// cutQuery takes off our own options, or else the page of a dashboard.
+// cutQuery takes off our own options.
 func cutQuery(text string) (rest, query string) {
 	if at := knownQuery.FindStringIndex(text); at != nil {
-		text, query = text[:at[0]], text[at[0]+1:]
+		return text[:at[0]], text[at[0]+1:]
 	}
-	if before, _, found := strings.Cut(text, "#/"); found && pageURL.MatchString(before) && (strings.HasSuffix(before, "/") || !strings.Contains(text[len(before):], "@")) {
-		text = before
-	}
-	return text, query
-}
-
-// CutCredentials takes "user:password@" off the front of an address.
-func CutCredentials(text string) (Credentials, string) {
-	at := strings.LastIndexByte(text, '@')
-	if at < 0 {
-		return Credentials{}, text
-	}
-	user, typed, _ := strings.Cut(text[:at], ":")
-	password := unescape(typed)
-	return Credentials{unescape(user), password, password != typed}, text[at+1:]
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
+	return text, ""
 }
 
 // WithPort checks a host, and gives it a port if it has none.

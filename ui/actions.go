@@ -147,3 +147,11 @@ func (s *Screen) feedPage(source, plan string) *page {
 	}
 	return p
 }
+
+func (s *Screen) suspend() tea.Cmd {
+	if s.options.JobControl {
+		return tea.Suspend
+	}
+	s.say("no shell here could resume mqtriage, so it was not suspended; q quits")
+	return nil
+}

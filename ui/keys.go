@@ -53,7 +53,7 @@ func (s *Screen) bindings() []binding {
 		bind("y", "copy the finding or id", s.copy, "y"),
 		bind("?", "this help", do(func() { s.page = s.helpPage() }), "?"),
 		bind("q", "quit", func() tea.Cmd { return tea.Quit }, "q"),
-		bind("", "", func() tea.Cmd { return tea.Suspend }, "ctrl+z"), bind("", "", func() tea.Cmd { return tea.ClearScreen }, "ctrl+l"),
+		bind("", "", s.suspend, "ctrl+z"), bind("", "", func() tea.Cmd { return tea.ClearScreen }, "ctrl+l"),
 	}
 }
 

@@ -23,6 +23,8 @@ import (
 type Options struct {
 	Lens          watch.Lens
 	ASCII, Colour bool
+	// JobControl says that a shell could resume the program if it were suspended.
+	JobControl bool
 	// Terminal takes what is sent past the screen, such as a copy to the clipboard.
 	Terminal io.Writer
 	// Now is the time to show while live.

@@ -3,6 +3,7 @@ import java.io.InputStreamReader;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
@@ -18,7 +19,11 @@ public class Consumers {
     public static void main(String[] args) throws Exception {
         for (int i = 1; i < args.length; i++) {
             String[] spec = args[i].split(",");
-            start(args[0], spec[0], spec[1], spec[2], spec[3]);
+            if (spec[3].startsWith("lite")) {
+                startLite(args[0], spec[0], spec[1], spec[2], spec[3]);
+            } else {
+                start(args[0], spec[0], spec[1], spec[2], spec[3]);
+            }
         }
         System.out.println("consuming");
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
@@ -26,6 +31,21 @@ public class Consumers {
             faulty.add(line);
         }
         Thread.currentThread().join();
+    }
+
+    static void startLite(String nameServer, String group, String topic, String instance, String mode) throws Exception {
+        DefaultLitePullConsumer consumer = new DefaultLitePullConsumer(group);
+        consumer.setNamesrvAddr(nameServer);
+        consumer.setClientIP("10.9.9.9");
+        consumer.setInstanceName(instance);
+        consumer.setAutoCommit(!mode.equals("lite-manual"));
+        consumer.subscribe(topic, "*");
+        consumer.start();
+        new Thread(() -> {
+            while (true) {
+                consumer.poll();
+            }
+        }).start();
     }
 
     @SuppressWarnings({"unchecked", "rawtypes"})

@@ -62,9 +62,11 @@ func newLink(settings *sources.Settings, clientID, topic string, inbox *inbox) (
 	if !known {
 		return nil, errors.New("?mqtt= takes an mqtt://, mqtts://, ws:// or wss:// URL")
 	}
-	l.login, rest = sources.CutCredentials(rest)
-	host, path, _ := strings.Cut(rest, "/")
 	var err error
+	if l.login, rest, err = sources.CutCredentials(rest); err != nil {
+		return nil, fmt.Errorf("?mqtt=: %w", err)
+	}
+	host, path, _ := strings.Cut(rest, "/")
 	if l.address, err = sources.WithPort(cmp.Or(host, settings.Target.Host()), listener.port); err != nil {
 		return nil, fmt.Errorf("?mqtt=: %w", err)
 	}

@@ -64,13 +64,14 @@ func Create(path string, header Header) (*Writer, error) {
 	}
 	w := &Writer{file}
 	text, _ := json.Marshal(header)
-	if _, err = file.Write(append(binary.BigEndian.AppendUint16([]byte(magic), Version), frame(Block{Data: text})...)); err != nil {
+	if _, err = file.Write(append(binary.BigEndian.AppendUint16([]byte(magic), Version), Frame(Block{Data: text})...)); err != nil {
 		return nil, errors.Join(err, w.Close(), os.Remove(path))
 	}
 	return w, nil
 }
 
-func frame(b Block) []byte {
+// Frame is a block as a file holds it.
+func Frame(b Block) []byte {
 	out := append(make([]byte, 0, headSize+labelSize+len(b.Data)), marker...)
 	out = binary.BigEndian.AppendUint32(out, uint32(labelSize+len(b.Data)))
 	out = binary.BigEndian.AppendUint16(append(out, 0, 0, 0, 0), uint16(b.Source))
@@ -82,11 +83,8 @@ func frame(b Block) []byte {
 	return out
 }
 
-// Write appends a block.
-func (w *Writer) Write(b Block) error {
-	_, err := w.file.Write(frame(b))
-	return err
-}
+// Write appends whole frames.
+func (w *Writer) Write(frames []byte) (int, error) { return w.file.Write(frames) }
 
 // Close ends the recording.
 func (w *Writer) Close() error { return errors.Join(w.file.Sync(), w.file.Close()) }

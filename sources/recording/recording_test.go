@@ -116,7 +116,8 @@ func TestADamagedFileGivesWhatCanBeRead(t *testing.T) {
 	}
 	var encoder recording.Encoder
 	for i := range 300 { // ten minutes
-		err = errors.Join(err, file.Write(encoder.Encode(&model.Sample{At: model.Time(1 + 2000*i)})))
+		_, failure := file.Write(recording.Frame(encoder.Encode(&model.Sample{At: model.Time(1 + 2000*i)})))
+		err = errors.Join(err, failure)
 	}
 	whole, _ := os.ReadFile(path)
 	if info, _ := os.Stat(path); errors.Join(err, file.Close()) != nil || info.Mode().Perm() != 0o600 {

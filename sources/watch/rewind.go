@@ -205,7 +205,7 @@ func (w *Watcher) Save(path string) error {
 		return err
 	}
 	for i := 0; i < len(blocks) && err == nil; i++ {
-		err = file.Write(blocks[i])
+		_, err = file.Write(recording.Frame(blocks[i]))
 	}
 	return errors.Join(err, file.Close())
 }

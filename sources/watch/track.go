@@ -69,7 +69,9 @@ type track struct {
 	mu       sync.Mutex
 	follower *follower
 	encoder  recording.Encoder
-	timeline []model.Change
+	// unrecordedSince is when the recorder first had no room, while that lasts.
+	unrecordedSince model.Time
+	timeline        []model.Change
 	// seen is the worst form of every finding so far.
 	seen    map[model.FindingKey]*model.Finding
 	kept    map[findingKind]int

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -31,9 +32,9 @@ type Options struct {
 	Interval time.Duration
 	// Rewind keeps the past, for At and Save.
 	Rewind bool
-	// Recorder, if set, is given every sample until it fails.
-	Recorder *recording.Writer
-	// OnNews, if set, is called after each sample, one call at a time.
+	// Recorder, if set, is given every sample until it fails, and is closed by Close.
+	Recorder io.WriteCloser
+	// OnNews, if set, is called after each sample, one call at a time. While sources are live it must not wait.
 	OnNews func(News)
 	Log    *slog.Logger
 }
@@ -48,13 +49,14 @@ type News struct {
 
 // Watcher follows some sources. Its methods may be called from any goroutine.
 type Watcher struct {
-	options Options
-	tracks  []*track
-	replay  *recording.Reader
-	changed chan struct{}
-	latest  atomic.Pointer[Snapshot]
+	options  Options
+	tracks   []*track
+	replay   *recording.Reader
+	recorder *recorder
+	changed  chan struct{}
+	latest   atomic.Pointer[Snapshot]
 
-	mu     sync.Mutex // orders publishing, recording and news
+	mu     sync.Mutex // orders publishing
 	newsMu sync.Mutex
 }
 
@@ -66,7 +68,9 @@ func New(entries []Entry, options Options) *Watcher {
 		t := &track{Entry: entry, number: i, follower: newFollower(entry.Origin), wake: make(chan struct{}, 1), seen: map[model.FindingKey]*model.Finding{}, kept: map[findingKind]int{}}
 		w.tracks, first.Sources = append(w.tracks, t), append(first.Sources, t.view(t.follower))
 	}
-	w.latest.Store(first)
+	if w.latest.Store(first); options.Recorder != nil {
+		w.startRecording(options.Recorder)
+	}
 	return w
 }
 
@@ -108,14 +112,10 @@ func (w *Watcher) take(t *track, sample *model.Sample, block *recording.Block) {
 	update, verdicts := t.follower.apply(sample)
 	t.remember(&update, &verdicts)
 	view := t.view(t.follower)
-	w.publish(func(s *Snapshot) {
-		s.put(t.number, view)
-		if w.options.Recorder != nil && s.RecordingFailure == "" {
-			if err := w.options.Recorder.Write(*block); err != nil {
-				s.RecordingFailure = fmt.Sprintf("recording stopped: %v", err)
-			}
-		}
-	})
+	w.publish(func(s *Snapshot) { s.put(t.number, view) })
+	if w.recorder != nil {
+		w.record(t, block)
+	}
 	if w.options.OnNews != nil {
 		w.newsMu.Lock()
 		defer w.newsMu.Unlock()
@@ -163,7 +163,7 @@ func (w *Watcher) WantFeed(source string, on bool) {
 	}
 }
 
-// Close undoes what the sources set up, once nothing polls them any more.
+// Close undoes what the sources set up and ends the recording, once nothing polls them any more.
 func (w *Watcher) Close() []error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
@@ -176,5 +176,10 @@ func (w *Watcher) Close() []error {
 			failures[t.number] = fmt.Errorf("%s: %w", t.Name, err)
 		}
 	})
+	if w.recorder != nil {
+		disk, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		w.stopRecording(disk)
+	}
 	return failures
 }

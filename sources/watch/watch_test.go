@@ -50,3 +50,5 @@ func TestASlowBrokerIsSparedAndHoldsUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func (*broker) Close(context.Context) error { return nil }

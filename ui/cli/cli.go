@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mqtriage/model"
 	"mqtriage/sources"
 	"mqtriage/ui/hush"
 	"mqtriage/ui/report"
@@ -54,25 +53,25 @@ type flags struct {
 func Main(args []string) int {
 	hush.End()
 	code := 0
-	root := newRoot(&code)
+	errs := &errorLog{out: os.Stderr}
+	errs.beware(args...)
+	root := newRoot(&code, errs)
 	root.SetArgs(args)
 	if err := root.Execute(); err != nil {
-		complain(err.Error())
+		errs.complain(err.Error())
 		return report.ExitUnknown
 	}
 	return code
 }
 
-func complain(text string) { fmt.Fprintln(os.Stderr, "mqtriage:", report.Sentence(text)) }
-
-func newRoot(code *int) *cobra.Command {
+func newRoot(code *int, errs *errorLog) *cobra.Command {
 	var f flags
 	command := func(use, short string, run func(*session) (int, error)) *cobra.Command {
 		return &cobra.Command{
 			Use: use + " [SOURCE...]", Short: short, Args: cobra.ArbitraryArgs, ValidArgsFunction: f.completeSources,
 			RunE: func(cmd *cobra.Command, args []string) error {
 				f.given = cmd.Flags().Changed
-				s, err := newSession(&f, cmd.Name(), args)
+				s, err := newSession(&f, errs, cmd.Name(), args)
 				if errors.Is(err, errNoSource) && !cmd.HasParent() {
 					_, err = fmt.Println(help + "\n\nTry:  mqtriage demo\nMore: mqtriage --help")
 					return err
@@ -121,7 +120,7 @@ func newRoot(code *int) *cobra.Command {
 func (f *flags) validate(command string) error {
 	switch f.format = strings.ToLower(f.format); {
 	case !slices.Contains([]string{"text", "json", "markdown"}, f.format):
-		return fmt.Errorf("--format is text, json or markdown, not %q", model.Clip(f.format, 20))
+		return errors.New("--format is text, json or markdown")
 	case !validProbes(f.probes):
 		return errors.New("--probes is needed, all or off")
 	case command == "tail" && f.format == "markdown":

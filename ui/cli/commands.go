@@ -32,29 +32,27 @@ func (s *session) screen() (int, error) {
 	if !isTerminal(os.Stdout) || s.flags.format != "text" {
 		return s.list()
 	} else if os.Getenv("TERM") == "dumb" {
-		complain("TERM=dumb cannot show the live screen, so this is one poll; mqtriage tail follows events")
+		s.errors.complain("TERM=dumb cannot show the live screen, so this is one poll; mqtriage tail follows events")
 		return s.list()
 	}
 	w := s.watcher(watch.Options{Rewind: true})
 	last := make(chan []string)
 	go func() { // clean-up must not wait for a terminal that has stalled
 		w.Run(s.ctx, 0)
-		if s.replay == nil {
-			<-s.ctx.Done()
-		}
-		last <- farewells(w)
+		<-s.ctx.Done()
+		last <- s.farewells(w)
 	}()
 	colour := os.Getenv("NO_COLOR") == "" && !strings.HasPrefix(os.Getenv("TERM"), "vt")
-	err := ui.Run(s.ctx, w, ui.Options{Lens: s.lens, ASCII: s.plainGlyphs(true), Colour: colour})
+	err := ui.Run(s.ctx, w, ui.Options{Lens: s.lens, ASCII: s.plainGlyphs(true), Colour: colour, JobControl: hasJobControl()})
 	unread := report.Unread(w.Snapshot())
 	s.stop()
-	return finish(slices.DeleteFunc(unread, func(cause string) bool { return strings.HasSuffix(cause, report.NeverAnswered) }), <-last), err
+	return s.finish(slices.DeleteFunc(unread, func(cause string) bool { return strings.HasSuffix(cause, report.NeverAnswered) }), <-last), err
 }
 
 // finish prints the last words, and gives the exit code of every command but check.
-func finish(unread, farewells []string) int {
+func (s *session) finish(unread, farewells []string) int {
 	for _, line := range slices.Concat(unread, farewells) {
-		complain(line)
+		s.errors.complain(line)
 	}
 	if len(unread) > 0 {
 		return report.ExitUnknown
@@ -88,8 +86,9 @@ func (s *session) list() (int, error) {
 	}
 	w := s.watcher(watch.Options{})
 	w.Once(s.ctx)
+	last := s.farewells(w)
 	err := s.print(report.Now(w, s.lens))
-	return finish(report.Unread(w.Snapshot()), farewells(w)), err
+	return s.finish(report.Unread(w.Snapshot()), last), err
 }
 
 func (s *session) check() (int, error) {
@@ -111,12 +110,12 @@ func (s *session) check() (int, error) {
 	}
 	w.Run(s.ctx, period)
 	close(done)
+	last := s.farewells(w)
 	progress.Wait()
-	last := farewells(w)
 	r := report.Period(w, s.lens)
 	code, _ := r.Verdict()
 	err := s.print(r)
-	finish(report.Unread(r.Snapshot), last)
+	s.finish(report.Unread(r.Snapshot), last)
 	return code, err
 }
 
@@ -140,22 +139,4 @@ func (s *session) showProgress(w *watch.Watcher, period time.Duration, done <-ch
 		filled := int(min(1, share) * width)
 		fmt.Fprintf(os.Stderr, "\r[%s%s] %s  %s\x1b[K", strings.Repeat("#", filled), strings.Repeat(" ", width-filled), left, report.Counts(findings))
 	}
-}
-
-func (s *session) tail() (int, error) {
-	stream := report.NewStream(os.Stdout, s.lens, s.flags.format == "json", s.plainGlyphs(isTerminal(os.Stdout)))
-	var w *watch.Watcher
-	var failure error
-	warned := false
-	w = s.watcher(watch.Options{OnNews: func(news watch.News) {
-		if failure = stream.Write(news); failure != nil {
-			s.stop()
-		}
-		if stopped := w.Snapshot().RecordingFailure; stopped != "" && !warned {
-			warned = true
-			complain(stopped)
-		}
-	}})
-	w.Run(s.ctx, 0)
-	return finish(report.Unread(w.Snapshot()), farewells(w)), quietly(failure)
 }

@@ -82,12 +82,12 @@ func loadConfig(path string) (config, error) {
 		if strings.HasSuffix(key, ".password") {
 			key += " (use password_env, password_file or password_command)"
 		}
-		return config{}, fmt.Errorf("%s line %d: unknown key %s", c.path, line, key)
+		return config{text: c.text}, fmt.Errorf("%s line %d: unknown key %s", c.path, line, key)
 	} else if bad, is := errors.AsType[*toml.DecodeError](err); is {
 		line, _ := bad.Position()
-		return config{}, fmt.Errorf("%s line %d: %s", c.path, line, plainTOMLError(bad))
+		return config{text: c.text}, fmt.Errorf("%s line %d: %s", c.path, line, plainTOMLError(bad))
 	} else if err != nil {
-		return config{}, fmt.Errorf("%s: %s", c.path, plainTOMLError(err))
+		return config{text: c.text}, fmt.Errorf("%s: %s", c.path, plainTOMLError(err))
 	}
 	return c, c.validate()
 }
@@ -162,6 +162,21 @@ func (c *config) validate() error {
 		}
 	}
 	return nil
+}
+
+// texts is everything in the file that an error may quote.
+func (c *config) texts() []string {
+	texts := c.names()
+	for _, members := range c.Profiles {
+		texts = append(texts, members...)
+	}
+	for _, s := range c.Sources {
+		texts = append(append(texts, s.Map...), s.URL, s.User, s.CA, s.Cert, s.Key, s.Proxy)
+	}
+	for _, entry := range c.Ignore {
+		texts = append(texts, entry.Code)
+	}
+	return append(texts, strings.Split(string(c.text), "\n")...)
 }
 
 func (c *config) names() []string {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -28,7 +29,7 @@ func (c *config) completeLogins(name string, saved *savedSource, target *sources
 	if !found {
 		scheme, rest = "mqtt", scheme
 	}
-	if login, address := sources.CutCredentials(rest); login.User != "" && login.Password == "" {
+	if login, address, _ := sources.CutCredentials(rest); login.User != "" && login.Password == "" {
 		password, err := fromEnvOrPrompt("MQTRIAGE_MQTT_PASSWORD", fmt.Sprintf("MQTT password for %s on %s", login.User, name))
 		target.Query.Set("mqtt", scheme+"://"+url.UserPassword(login.User, password).String()+"@"+address)
 		return err
@@ -49,8 +50,11 @@ func (c *config) password(name string, saved *savedSource, user string) (string,
 		return "", errors.New("the variable that password_env names is not set")
 	case saved.PasswordFile != "":
 		text, err := readText(c.resolve(saved.PasswordFile))
+		if unreadable, failed := errors.AsType[*fs.PathError](err); failed { // the path may be a password, put there by mistake
+			err = unreadable.Err
+		}
 		if err != nil {
-			return "", fmt.Errorf("password_file: %w", err)
+			return "", fmt.Errorf("the file that password_file names: %w", err)
 		}
 		return firstLine(text), nil
 	case saved.PasswordCommand != "":

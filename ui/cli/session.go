@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"mqtriage/model"
 	"mqtriage/sources/demo"
@@ -28,21 +26,20 @@ type session struct {
 	recorder   *recording.Writer
 	demoClocks []*demo.Clock
 
-	// ctx ends on an interrupt, a termination or a hang-up.
-	ctx      context.Context
-	stop     func()
-	cleanups []func()
+	errors *errorLog
+	// terminated ends on a termination or a hang-up; ctx also on an interrupt, and by stop.
+	terminated, ctx context.Context
+	stop            func()
+	cleanups        []func()
 }
 
-func newSession(f *flags, command string, args []string) (*session, error) {
-	s := &session{flags: f, log: slog.New(slog.DiscardHandler)}
+func newSession(f *flags, errs *errorLog, command string, args []string) (*session, error) {
+	s := &session{flags: f, errors: errs, log: slog.New(slog.DiscardHandler)}
 	if err := s.prepare(command, args); err != nil {
 		s.close()
 		return nil, err
 	}
-	// A closed pipe must end a command in good order, so that a feed's rule is still deleted.
-	signal.Ignore(syscall.SIGPIPE)
-	s.ctx, s.stop = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	s.catchSignals()
 	go keepHeapTight(s.ctx)
 	return s, nil
 }
@@ -52,14 +49,15 @@ func (s *session) prepare(command string, args []string) (err error) {
 	if err = f.validate(command); err != nil {
 		return err
 	}
-	if s.config, err = loadConfig(f.config); err != nil {
+	s.config, err = loadConfig(f.config)
+	if s.errors.beware(s.config.texts()...); err != nil {
 		return err
 	}
 	s.lens = watch.Lens{Filter: model.Filter{Topic: model.ParsePattern(f.topic), Client: model.ParsePattern(f.client)}, Ignores: s.config.ignores()}
 	if len(args) == 0 {
 		args = s.config.Profiles["default"]
 	}
-	list, err := s.expandAll(args)
+	list, err := s.expandArguments(args)
 	switch {
 	case err != nil:
 		return err
@@ -89,7 +87,9 @@ func (s *session) prepare(command string, args []string) (err error) {
 }
 
 func (s *session) watcher(options watch.Options) *watch.Watcher {
-	options.Interval, options.Recorder, options.Log = s.flags.interval, s.recorder, s.log
+	if options.Interval, options.Log = s.flags.interval, s.log; s.recorder != nil {
+		options.Recorder = s.recorder
+	}
 	if s.replay != nil {
 		return watch.Replay(s.replay, options)
 	}
@@ -97,7 +97,8 @@ func (s *session) watcher(options watch.Options) *watch.Watcher {
 }
 
 // farewells undoes what the sources set up, and lists what the user should still be told.
-func farewells(w *watch.Watcher) (lines []string) {
+func (s *session) farewells(w *watch.Watcher) (lines []string) {
+	defer s.allowExit()
 	for _, err := range w.Close() {
 		if err != nil {
 			lines = append(lines, err.Error())
@@ -107,9 +108,6 @@ func farewells(w *watch.Watcher) (lines []string) {
 }
 
 func (s *session) close() {
-	if s.recorder != nil {
-		_ = s.recorder.Close() // a failed write has been reported
-	}
 	if s.replay != nil {
 		_ = s.replay.Close()
 	}

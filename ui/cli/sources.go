@@ -50,8 +50,29 @@ var (
 	plainName = regexp.MustCompile(`^[\pL\pN_./~ -]+(:\d+)?$`)
 )
 
-// expand turns one SOURCE argument into live sources, or opens it as a recording.
-func (s *session) expand(arg string) ([]wanted, error) {
+// expandArguments turns the SOURCE arguments into live sources, or opens one as a recording.
+func (s *session) expandArguments(args []string) (all []wanted, err error) {
+	for i, arg := range args {
+		more, err := s.expand(arg, nil)
+		switch {
+		case errors.Is(err, errNotASource) && i == 0 && plainName.MatchString(arg):
+			return nil, fmt.Errorf("%q %w", arg, err)
+		case errors.Is(err, errNotASource): // it may be a password, typed after its URL
+			return nil, fmt.Errorf("source %d %w", i+1, err)
+		case err != nil:
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
+}
+
+var errNotASource = errors.New("is no command, saved source or file; " +
+	"a broker's URL starts with rabbitmq://, emqx://, rocketmq:// or http(s)://")
+
+// expand reads one name. Inside a profile, that profile's name has its other meaning, if any.
+func (s *session) expand(arg string, inside []string) ([]wanted, error) {
+	arg = strings.TrimSpace(arg)
 	label := ""
 	if match := labelled.FindStringSubmatch(arg); match != nil && (strings.Contains(match[2], "://") || isDemo(match[2])) {
 		label, arg = match[1], match[2]
@@ -61,14 +82,14 @@ func (s *session) expand(arg string) ([]wanted, error) {
 			*path = s.config.resolve(*path)
 		}
 		return []wanted{{name: arg, savedSource: saved}}, nil
-	} else if members, found := s.config.Profiles[arg]; found && !slices.Contains(members, arg) {
-		return s.expandAll(members)
+	} else if members, found := s.config.Profiles[arg]; found && !slices.Contains(inside, arg) {
+		return s.expandAll(members, append(inside, arg))
 	}
 	switch _, missing := os.Stat(arg); {
 	case strings.Contains(arg, "://"):
 		return []wanted{{name: label, savedSource: savedSource{URL: arg}}}, nil
 	case arg == "demo":
-		return s.expandAll([]string{"demo:" + sources.EMQX, "demo:" + sources.RabbitMQ, "demo:" + sources.RocketMQ})
+		return s.expandAll([]string{"demo:" + sources.EMQX, "demo:" + sources.RabbitMQ, "demo:" + sources.RocketMQ}, inside)
 	case isDemo(arg):
 		broker, err := demo.Start(strings.TrimPrefix(arg, "demo:"))
 		if err != nil {
@@ -82,16 +103,14 @@ func (s *session) expand(arg string) ([]wanted, error) {
 		return nil, err
 	case missing == nil:
 		return nil, errors.New("only one recording can be read at a time")
-	case plainName.MatchString(arg):
-		return nil, fmt.Errorf("%q is no command, saved source or file; a broker's URL starts with rabbitmq://, emqx:// or rocketmq://", arg)
-	default: // it may hold a password
-		return nil, errors.New("a source is neither a file nor a URL that starts with rabbitmq://, emqx://, rocketmq:// or http(s)://")
+	default:
+		return nil, errNotASource
 	}
 }
 
-func (s *session) expandAll(args []string) (all []wanted, err error) {
-	for _, arg := range args {
-		more, err := s.expand(strings.TrimSpace(arg))
+func (s *session) expandAll(names, inside []string) (all []wanted, err error) {
+	for _, name := range names {
+		more, err := s.expand(name, inside)
 		if err != nil {
 			return nil, err
 		}

@@ -2,26 +2,42 @@ package report
 
 import (
 	"bufio"
-	"io"
+	"bytes"
 	"slices"
 	"strings"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
 	"mqtriage/sources/watch"
 )
 
-// Stream writes news as it comes, a line each: text, or JSON Lines.
+// Stream words news as it comes, a line each: text, or JSON Lines.
 type Stream struct {
 	printer
+	text bytes.Buffer
 	json bool
 	lens watch.Lens
 	// told is the last state that was written for each source.
 	told map[string]string
+	// missed counts each source's lines that did not reach the reader; last is the latest batch.
+	missed map[string]int
+	last   struct {
+		source string
+		lines  int
+	}
 }
 
 // NewStream starts a stream.
-func NewStream(w io.Writer, lens watch.Lens, asJSON, ascii bool) *Stream {
-	return &Stream{printer{bufio.NewWriterSize(w, 64<<10), ascii && !asJSON}, asJSON, lens, map[string]string{}}
+func NewStream(lens watch.Lens, asJSON, ascii bool) *Stream {
+	s := &Stream{json: asJSON, lens: lens, told: map[string]string{}, missed: map[string]int{}}
+	s.printer = printer{bufio.NewWriter(&s.text), ascii && !asJSON}
+	return s
+}
+
+// Missed says that the latest lines were not written. The next ones of their source will tell of it.
+func (s *Stream) Missed() {
+	s.missed[s.last.source] = s.last.lines
+	delete(s.told, s.last.source)
 }
 
 type tailLine[T any] struct {
@@ -41,8 +57,29 @@ func emit[T any](s *Stream, at model.Time, kind string, body T, words ...string)
 	s.line("%s  %-7s  %s", Clock(at), kind, strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "  "))
 }
 
-// Write takes one sample's news.
-func (s *Stream) Write(news watch.News) error {
+// Lines words one sample's news.
+func (s *Stream) Lines(news watch.News) []byte {
+	source := news.Source
+	s.write(news)
+	lines := s.flush()
+	missed := s.missed[source.Name]
+	s.last.source, s.last.lines = source.Name, missed+bytes.Count(lines, []byte("\n"))
+	if missed == 0 {
+		return lines
+	}
+	delete(s.missed, source.Name)
+	gap := "gap: the reader fell behind, and " + model.Plural(missed, "line") + " were left out; the findings that stand follow"
+	s.write(watch.News{Source: source, Marks: []string{gap}, Verdicts: diagnose.Verdicts{Raised: source.Findings}})
+	return append(s.flush(), lines...)
+}
+
+func (s *Stream) flush() []byte {
+	_ = s.out.Flush() // into memory
+	defer s.text.Reset()
+	return bytes.Clone(s.text.Bytes())
+}
+
+func (s *Stream) write(news watch.News) {
 	source := news.Source
 	status := newSourceJSON(source)
 	wrong, _ := Notes(source)
@@ -72,5 +109,4 @@ func (s *Stream) Write(news watch.News) error {
 	for _, f := range raised {
 		emit(s, source.At, "finding", newFindingJSON(f), f.Source, f.Severity.String(), Code(f), f.Summary)
 	}
-	return s.out.Flush()
 }
