@@ -286,8 +286,8 @@ func TestProxiesCarryEveryProtocol(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
 			var used atomic.Int32
-			proxy := start(t, &used)
-			for url, want := range map[string]string{simulatedRabbit(t).URL: "State:ok", simulatedRocket(t).URL: "duplicate-client-id", simulatedEMQX(t).URL: "Certainty:event"} {
+			proxy, e := start(t, &used), simulatedEMQX(t)
+			for url, want := range map[string]string{simulatedRabbit(t).URL: "State:ok", simulatedRocket(t).URL: "duplicate-client-id", e.URL + "?mqtt=" + e.MQTT: "Certainty:event"} {
 				used.Store(0)
 				watch := startTail(t, url, "--proxy", proxy, "--events", "--interval", "1s")
 				if watch.await(t, want); watch.stop(syscall.SIGINT) != 0 || used.Load() < 2 {

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -133,10 +135,18 @@ func (r report) count(test func(drop) bool) (total int64) {
 	return total
 }
 
+// publishInvalidText uses a client id and a topic that are not UTF-8, which no library would send.
+func (e *realEMQX) publishInvalidText() {
+	const connect, publish = "\x10\x0e\x00\x04MQTT\x04\x02\x00\x3c\x00\x02d\xff", "\x30\x05\x00\x02t\xffx"
+	conn := must(net.Dial("tcp", e.listeners[0]))
+	e.tb.Cleanup(func() { _ = conn.Close() })
+	must(io.WriteString(conn, connect+publish))
+}
+
 func TestRealEMQXFeedFilters(t *testing.T) {
 	eachRoute(t, func(t *testing.T, e *realEMQX, source []string) {
 		e.set("max_mqueue_len", 1)
-		one, two := e.connect(&device{id: "dev-1", user: "Alice"}), e.connect(&device{id: "dev-2\xff'"})
+		one, two := e.connect(&device{id: "dev-1", user: "Alice"}), e.connect(&device{id: "dev-2'"})
 		e.connect(&device{id: "away", user: "Ürsula", persistent: true}, "q").leave()
 		one.publish("q", 1, 1)
 		for filter, want := range map[string]string{
@@ -148,6 +158,7 @@ func TestRealEMQXFeedFilters(t *testing.T) {
 				one.publish("a/b/c", 1, 3)
 				one.publish("q", 1, 3)
 				two.publish("ÄÖ/x", 1, 3)
+				e.publishInvalidText()
 			})
 			var topics []string
 			for _, d := range verdict.Drops {
@@ -168,16 +179,17 @@ func TestRealEMQXStormIsScaledAndItsTotalExact(t *testing.T) {
 		var took time.Duration
 		verdict := e.checkWhile(source, "16s", func() {
 			began := time.Now()
-			for range 90 {
+			for time.Since(began) < 9*time.Second {
 				publisher.publish("nobody", 1, 400)
 				time.Sleep(80 * time.Millisecond)
 			}
 			took = time.Since(began)
 		})
+		sent := publisher.sent.Load()
 		all, named := verdict.count(func(drop) bool { return true }), verdict.count(func(d drop) bool { return d.Topic == "nobody" })
-		scaled, published := verdict.count(func(d drop) bool { return d.Estimate }), e.counter("messages.publish")-before-36_000
-		t.Logf("36,000 in %s: %d counted, %d named, %d of them scaled; the feed published %d", took, all, named, scaled, published)
-		if all != 36_000 || named < 35_000 || scaled == 0 || float64(published) > 100*took.Seconds()+60 {
+		scaled, published := verdict.count(func(d drop) bool { return d.Estimate }), e.counter("messages.publish")-before-sent
+		t.Logf("%d in %s: %d counted, %d named, %d of them scaled; the feed published %d", sent, took, all, named, scaled, published)
+		if all != sent || named < sent*97/100 || scaled == 0 || float64(published) > 100*took.Seconds()+60 {
 			t.Errorf("%+v", verdict.Drops)
 		}
 	})

@@ -67,7 +67,7 @@ func NewDialer(route Route) (*Dialer, error) {
 	for _, entry := range route.Map {
 		from, to, _ := strings.Cut(entry, "=")
 		if from, to = strings.TrimSpace(from), strings.TrimSpace(to); from == "" || to == "" {
-			return nil, fmt.Errorf("--map %q is not ADVERTISED=REACHABLE, as in 10.0.0.5:10911=127.0.0.1:20911", entry)
+			return nil, errors.New("--map takes ADVERTISED=REACHABLE, as in 10.0.0.5:10911=127.0.0.1:20911")
 		}
 		d.mapped[from] = to
 	}

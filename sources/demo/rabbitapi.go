@@ -24,12 +24,12 @@ func (r *Rabbit) Start() error {
 	for _, q := range r.Queues {
 		q.readGauges()
 	}
-	address, err := r.serveHTTP(r.answer)
-	if err != nil {
+	var err error
+	if r.metricsAddress, err = r.serveHTTP(r.metrics); err != nil { // first, since the API advertises it
 		return err
 	}
+	address, err := r.serveHTTP(r.answer)
 	r.URL = fmt.Sprintf("rabbitmq://%s:%s@%s", User, Password, address)
-	r.metricsAddress, err = r.serveHTTP(r.metrics)
 	return err
 }
 

@@ -201,8 +201,10 @@ func (r *Rocket) connections(g *Group) *remoting.Frame {
 // pageOf answers with the part of a table that a request asks for.
 func pageOf[T any](r *Rocket, name, first, total string, items []T, write func(T) string) *remoting.Frame {
 	from, err := strconv.Atoi(first)
-	if err != nil || r.PageSize == 0 {
+	if err != nil {
 		r.requests["whole tables"]++
+	}
+	if err != nil || r.PageSize == 0 {
 		return body(`{%q:{%s}}`, name, joined(items, write))
 	}
 	reply := body(`{%q:{%s}}`, name, joined(items[min(from, len(items)):min(from+r.PageSize, len(items))], write))

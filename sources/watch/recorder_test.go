@@ -15,6 +15,9 @@ import (
 	"mqtriage/sources/watch"
 )
 
+// The compressor is made once, and must not belong to one test's simulated time.
+func init() { new(recording.Encoder).Encode(&model.Sample{}) }
+
 // disk takes nothing until a moment, and may fail to sync.
 type disk struct {
 	bytes.Buffer

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,30 +11,23 @@ import (
 	"mqtriage/ui/report"
 )
 
-const hidden = "***"
-
 // errorLog is the only way to standard error. It hides whatever in the user's own input could be a password.
 type errorLog struct {
 	out     io.Writer
 	secrets []string
 }
 
-var (
-	// typedPassword runs from the colon after a user to the last @.
-	typedPassword = regexp.MustCompile(`(?s)^(?:[^:]*://)?[^:]*(:.+@)`)
-	// shortFlag is how the flag parser quotes the rest of an argument such as -pSECRET.
-	shortFlag = regexp.MustCompile(`(?s)(unknown shorthand flag: .+?) in -.*`)
-)
+// shortFlag is how the flag parser quotes the rest of an argument such as -pSECRET.
+var shortFlag = regexp.MustCompile(`(?s)(unknown shorthand flag: .+?) in -.*`)
 
-// beware notes input that an error may come to quote.
+// beware notes input that an error may come to quote. A password runs from some colon to the last @.
 func (l *errorLog) beware(inputs ...string) {
 	for _, input := range inputs {
-		if match := typedPassword.FindStringSubmatch(input); match != nil {
-			quoted := strconv.Quote(match[1])
-			l.secrets = append(l.secrets, match[1], quoted[1:len(quoted)-1])
-			// An error may quote only a piece, as of a list that is split at commas or a path that is tidied.
-			for piece := range strings.FieldsFuncSeq(match[1], func(r rune) bool { return strings.ContainsRune(":@,=/ ", r) }) {
-				l.secrets = append(l.secrets, ":"+piece, piece+"@")
+		login := input[:strings.LastIndexByte(input, '@')+1]
+		for i := range len(login) {
+			if secret := login[i:]; secret[0] == ':' && !strings.HasPrefix(secret, "://") {
+				quoted := strconv.Quote(secret)
+				l.secrets = append(l.secrets, secret, quoted[1:len(quoted)-1], path.Clean(secret))
 			}
 		}
 	}
@@ -42,14 +36,7 @@ func (l *errorLog) beware(inputs ...string) {
 func (l *errorLog) redact(text string) string {
 	text = shortFlag.ReplaceAllString(text, "$1 (see mqtriage --help)")
 	for _, secret := range l.secrets {
-		mask := hidden
-		if strings.HasPrefix(secret, ":") {
-			mask = ":" + mask
-		}
-		if strings.HasSuffix(secret, "@") {
-			mask += "@"
-		}
-		text = strings.ReplaceAll(text, secret, mask)
+		text = strings.ReplaceAll(text, secret, ":***@")
 	}
 	return text
 }
