@@ -3,10 +3,11 @@ run:
   build-tags: [e2e]
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, funlen, gocritic, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, funlen, gocritic, lll, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars]
   settings:
     misspell: {ignore-rules: [mosquitto]}
     gocritic: {disabled-checks: [appendAssign]}
+    lll: {line-length: 120, tab-width: 1}
     funlen: {lines: 80, statements: 60}
     depguard:
       # Imports run one way: source → sample → history → findings → snapshot → view.
@@ -18,8 +19,12 @@ linters:
             - {pkg: mqtriage/ui, desc: the model knows no view}
             - {pkg: os, desc: the model does no I/O}
             - {pkg: net/http, desc: the model does no I/O}
+        rules:
+          files: ["**/model/diagnose/**", "**/model/loss/**", "**/model/history/**", "!$test"]
+          deny:
+            - {pkg: mqtriage/model/advice, desc: words come after findings}
         sources:
-          files: ["**/sources/**"]
+          files: ["**/sources/**", "!$test"]
           deny:
             - {pkg: mqtriage/ui, desc: sources know no view}
         adapters:

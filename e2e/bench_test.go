@@ -25,8 +25,8 @@ import (
 	"github.com/eclipse/paho.mqtt.golang/packets"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"mqtriage/sources"
 	"mqtriage/sources/demo"
+	"mqtriage/ui/cli"
 )
 
 // cost is what one run of a command took.
@@ -291,7 +291,7 @@ func BenchmarkDropFeed(b *testing.B) {
 	e.Counters = nil // so that the total is the events' own
 	check(b, e.Start())
 	defer e.Close()
-	watch := startTail(b, "emqx://"+login+must(sources.ParseTarget(e.URL)).Hosts[0]+"?mqtt="+listener, "--events-topic", "drops")
+	watch := startTail(b, "emqx://"+login+must(cli.Adapters.ParseTarget(e.URL)).Hosts[0]+"?mqtt="+listener, "--events-topic", "drops")
 	watch.await(b, "State:ok")
 	began = time.Now()
 	release()

@@ -24,6 +24,7 @@ import (
 	"mqtriage/sources/rocketmq"
 	"mqtriage/sources/watch"
 	"mqtriage/ui"
+	"mqtriage/ui/cli"
 )
 
 // estate starts a simulated broker with some number of consumers or partitions.
@@ -76,22 +77,22 @@ func rocketEstate(b *testing.B, clock *demo.Clock, size int) string {
 
 // record watches a simulated broker for a period of simulated time, through the real adapter.
 func record(b *testing.B, url string, clock *demo.Clock, period time.Duration) (w *watch.Watcher, path string) {
-	settings := sources.Settings{Target: must(sources.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute, Clock: clock, Log: slog.New(slog.DiscardHandler), Events: true}
+	settings := sources.Settings{Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute, Clock: clock, Log: slog.New(slog.DiscardHandler), Events: true}
 	entry := watch.Entry{Origin: recording.Origin{Name: "s"}, Clock: clock, Cost: settings.Dialer.Cost}
 	switch settings.Target.Kind {
 	case sources.EMQX:
-		entry.Source = must(emqx.New(settings))
+		entry.Source = must(emqx.Adapter.Open(settings))
 	case sources.RabbitMQ:
-		entry.Source = must(rabbitmq.New(settings))
+		entry.Source = must(rabbitmq.Adapter.Open(settings))
 	default:
-		entry.Source = must(rocketmq.New(settings))
+		entry.Source = must(rocketmq.Adapter.Open(settings))
 	}
 	path = b.TempDir() + "/r.mqrec"
 	if *keepRecordings != "" {
 		path = *keepRecordings + "/" + strings.ReplaceAll(b.Name(), "/", "-") + time.Now().Format("-150405.mqrec")
 	}
 	file := must(recording.Create(path, watch.Header([]watch.Entry{entry})))
-	w = watch.New([]watch.Entry{entry}, watch.Options{Interval: 2 * time.Second, Rewind: true, Recorder: file, Log: settings.Log})
+	w = watch.New([]watch.Entry{entry}, watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Recorder: file, Log: settings.Log})
 	end := clock.Now().Add(period)
 	w.RunUntil(b.Context(), clock.Now().Add(20*time.Second))
 	ui.New(w, ui.Options{Now: clock.Now}, 120, 40).View() // what it shows is then read closely
@@ -180,7 +181,7 @@ func BenchmarkRecording(b *testing.B) {
 		_, path := record(b, rabbitEstate(4, 1)(b, clock, 1000), clock, period)
 		replay := median(3, func() cost { return measure(command("check", path)) })
 		if peaks[period] = replay.megabytes; period == time.Hour {
-			w := watch.Replay(must(recording.Open(path)), watch.Options{Rewind: true})
+			w := watch.Replay(must(recording.Open(path)), watch.Options{Dialects: cli.Dialects, Rewind: true})
 			w.Run(b.Context(), 0)
 			size, seek := float64(must(os.Stat(path)).Size())/1e6, slowestSeek(w)
 			budget("an hour of 1,000 busy consumers", size < 10 && replay.wall < 5*time.Second && seek < 200*time.Millisecond,

@@ -26,8 +26,8 @@ import (
 	"golang.org/x/net/websocket"
 	"golang.org/x/text/encoding/unicode"
 
-	"mqtriage/sources"
 	"mqtriage/sources/demo"
+	"mqtriage/ui/cli"
 )
 
 const login = demo.User + ":" + demo.Password + "@"
@@ -48,7 +48,7 @@ func simulatedRocket(tb testing.TB) *demo.Rocket {
 	return r
 }
 
-func address(url string) string { return must(sources.ParseTarget(url)).Hosts[0] }
+func address(url string) string { return must(cli.Adapters.ParseTarget(url)).Hosts[0] }
 
 func TestExitCodes(t *testing.T) {
 	t.Parallel()

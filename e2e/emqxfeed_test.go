@@ -155,9 +155,13 @@ func TestRealEMQXFeedFilters(t *testing.T) {
 			"--topic=äö": "ÄÖ/x", "--topic=A/+/#": "a/b/c", "--topic=!a/#": "q ÄÖ/x", "--topic=a*c": "a/b/c",
 		} {
 			verdict := e.checkWhile(append(source, filter), "2s", func() {
+				// Drops that a node handles at the same instant can take one slot, which leaves one of them only counted.
+				const apart = 100 * time.Millisecond
 				one.publish("a/b/c", 1, 3)
 				one.publish("q", 1, 3)
+				time.Sleep(apart)
 				two.publish("ÄÖ/x", 1, 3)
+				time.Sleep(apart)
 				e.publishInvalidText()
 			})
 			var topics []string

@@ -19,6 +19,7 @@ import (
 
 	"mqtriage/model"
 	"mqtriage/sources"
+	"mqtriage/ui/cli"
 )
 
 // realEMQX is a broker that the suite was given. Its rules, sessions and settings are the suite's to change.
@@ -36,7 +37,7 @@ func givenEMQX(tb testing.TB) *realEMQX {
 	if e.url == "" {
 		tb.Fatal("set E2E_EMQX to emqx://KEY:SECRET@HOST:PORT of a broker that may be wiped")
 	}
-	e.target = must(sources.ParseTarget(e.url))
+	e.target = must(cli.Adapters.ParseTarget(e.url))
 	e.listeners = strings.Fields(cmp.Or(os.Getenv("E2E_EMQX_MQTT"), e.target.Host()+":1883"))
 	e.version = read[[]struct{ Version string }](e, "/nodes")[0].Version
 	e.wipe()

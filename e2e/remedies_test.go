@@ -83,7 +83,7 @@ func TestRabbitMQRemedies(t *testing.T) {
 		run("list", n.url("watcher:"+rocketSecret)).says(t, 0, "  ok")
 		n.put(t, "/vhosts/my%20shop", "{}")
 		n.put(t, "/policies/%2F/cap", `{"pattern":"^capped$","definition":{"max-length":50}}`)
-		shop := must(connect(t, loopback(n.port)+"/my shop", "storefront").Channel())
+		shop := must(connect(t, loopback(n.port)+"/my%20shop", "storefront").Channel())
 		must(shop.QueueDeclare("thumbs", true, false, false, false, nil))
 		check(t, shop.QueueBind("thumbs", "image.added", "amq.topic", false, nil))
 
@@ -163,6 +163,8 @@ func (c *rocketCluster) tools() []string {
 func followRocketRemedies(t *testing.T, c *rocketCluster, verdict report) {
 	env, watch := c.tools(), startTail(t, c.url())
 	watch.find(t, "unowned-queue", "shrunk")
+	// mqadmin keeps this entry for every ordered topic that it makes.
+	order(t, c.nameServer, 100, "", "namespace", "ORDER_TOPIC_CONFIG", "key", "T-shrunk", "value", "broker-a:4")
 	shows := map[string]string{
 		"twins ←": "ClientId", "one-slow ←": "T-one-slow", "offline ←": "T-offline", "stuck ←": "T-stuck", "failing ← %DLQ%": "MSGID",
 		"slow ←": "#offset", "mixed-tags ←": "#offset", "shrunk ←": "success",

@@ -177,7 +177,6 @@ authenticationMetadataProvider=`+providers+`authentication.provider.LocalAuthent
 authorizationMetadataProvider=`+providers+`authorization.provider.LocalAuthorizationMetadataProvider
 initAuthenticationUser={"username":"gatekeeper","password":"`+rocketSecret+`"}`, tls)
 			write(t, c.dir+"/conf/tools.yml", "accessKey: gatekeeper\nsecretKey: "+rocketSecret+"\n")
-			shell(t, c.tools(), strings.NewReplacer("ns1:9876", c.nameServer, "CLUSTER", "DefaultCluster", "SECRET", rocketSecret).Replace(manualCommands(t, "createAcl")))
 			for user, actions := range map[string]string{"peeker": `"Get"`, "outsider": `"Pub"`} {
 				order(t, c.addresses[0], 3001, `{"username":"`+user+`","password":"`+rocketSecret+`","userType":"Normal"}`, append(signed, "username", user)...)
 				entries := fmt.Sprintf(`{"resource":"Topic:*",%[1]s},{"resource":"Group:*",%[1]s},{"resource":"Cluster:*",%[1]s}`, `"decision":"Allow","actions":[`+actions+`]`)
@@ -192,6 +191,9 @@ initAuthenticationUser={"username":"gatekeeper","password":"`+rocketSecret+`"}`,
 		order(t, c.addresses[0], 15, "", append(signed, "consumerGroup", "billing", "topic", "orders", "queueId", "0", "commitOffset", "0")...)
 		as := func(login string) string { return "rocketmq://" + login + "@" + c.nameServer }
 		eventually(t, func() bool { return run("list", as("gatekeeper:"+rocketSecret)).code == 0 }, func() string { return run("list", as("gatekeeper:"+rocketSecret)).err })
+		if c.modern() { // only now does the name server know the cluster
+			shell(t, c.tools(), strings.NewReplacer("ns1:9876", c.nameServer, "CLUSTER", "DefaultCluster", "SECRET", rocketSecret).Replace(manualCommands(t, "createAcl")))
+		}
 		run("MQTRIAGE_PASSWORD="+rocketSecret, "list", as("watcher")).says(t, 0, "  ok", "billing ← orders")
 		run("list", c.url()).says(t, 3, "has ACL on")
 		run("list", as("watcher:wrong")).says(t, 3, "wrong access key or secret")

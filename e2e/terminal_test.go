@@ -26,6 +26,7 @@ import (
 	"mqtriage/sources/demo"
 	"mqtriage/sources/watch"
 	"mqtriage/ui"
+	"mqtriage/ui/cli"
 	"mqtriage/ui/hush"
 )
 
@@ -241,7 +242,7 @@ func (faulty) Poll(context.Context, model.Focus) (model.Sample, error) {
 func init() {
 	workers["panics"] = func() {
 		hush.End()
-		w := watch.New([]watch.Entry{{Source: faulty{}, Clock: sources.SteadyClock()}}, watch.Options{Log: slog.New(slog.DiscardHandler)})
+		w := watch.New([]watch.Entry{{Source: faulty{}, Clock: sources.SteadyClock()}}, watch.Options{Dialects: cli.Dialects, Log: slog.New(slog.DiscardHandler)})
 		go w.Run(context.Background(), 0)
 		_ = ui.Run(context.Background(), w, ui.Options{})
 	}

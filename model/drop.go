@@ -37,59 +37,56 @@ const (
 	Inferred Certainty = "inferred"
 )
 
-// Cause is one way of dropping messages.
-type Cause struct {
-	Kind   LossKind
-	Reason string // the broker's word
-	Fate   Fate
+// LossClass is one way of dropping messages.
+type LossClass struct {
+	Kind   LossKind `json:"Kind"`
+	Reason string   `json:"Reason"` // the broker's word
+	Fate   Fate     `json:"Fate"`
 }
 
-// LossCount is a cumulative count of one cause.
+// LossCount is a cumulative count of one class.
 type LossCount struct {
-	Cause
-	Total int64
+	LossClass
+	Total int64 `json:"Total"`
 }
 
 // LossCounter is a broker's exact counter. Those without a Publisher add up to
-// the whole loss of their cause; the others only put names to parts of it.
+// the whole loss of their class; the others only put names to parts of it.
 type LossCounter struct {
 	LossCount
-	Part      string `json:",omitempty"` // the node or channel that keeps it
-	Topic     string `json:",omitempty"`
-	Publisher string `json:",omitempty"`
-	Scope     string `json:",omitempty"`
+	Part      string `json:"Part,omitempty"` // the node or channel that keeps it
+	Topic     string `json:"Topic,omitempty"`
+	Publisher string `json:"Publisher,omitempty"`
+	Scope     string `json:"Scope,omitempty"`
 	// Echo counts the monitor's own messages among the others, to take them out.
-	Echo bool `json:",omitempty"`
+	Echo bool `json:"Echo,omitempty"`
 	// Unlabelled says that only the queues' gauges can tell where it happened.
-	Unlabelled bool `json:",omitempty"`
+	Unlabelled bool `json:"Unlabelled,omitempty"`
 }
 
 // DropKey is what makes two drops repeats of each other.
 type DropKey struct {
-	Cause
-	Certainty Certainty
+	LossClass
+	Certainty Certainty `json:"Certainty"`
 	// Estimate marks an inferred count that is not a lower bound, or a share of
 	// a counted total that is scaled from a sample of events.
-	Estimate  bool   `json:",omitempty"`
-	QueueID   string `json:",omitempty"`
-	Queue     string `json:",omitempty"`
-	Topic     string `json:",omitempty"`
-	Scope     string `json:",omitempty"` // the virtual host of Topic
-	Client    string `json:",omitempty"` // who should have received it
-	Publisher string `json:",omitempty"`
+	Estimate  bool   `json:"Estimate,omitempty"`
+	QueueID   string `json:"QueueID,omitempty"`
+	Queue     string `json:"Queue,omitempty"`
+	Topic     string `json:"Topic,omitempty"`
+	Scope     string `json:"Scope,omitempty"`  // the virtual host of Topic
+	Client    string `json:"Client,omitempty"` // who should have received it
+	Publisher string `json:"Publisher,omitempty"`
 }
 
-// Drop is a number of messages dropped alike. With a Mark it is instead a
-// remark in the log.
+// Drop is a number of messages dropped alike.
 type Drop struct {
 	DropKey
-	Count       int64
-	First, Last Time `json:",omitempty"`
+	Count int64 `json:"Count"`
+	First Time  `json:"First,omitempty"`
+	Last  Time  `json:"Last,omitempty"`
 	// Aliases are the user names and addresses of its Client and Publisher.
-	Aliases []string `json:",omitempty"`
-	Source  string   `json:"-"`
-	Mark    string   `json:"-"`
-	terms   Terms
+	Aliases []string `json:"Aliases,omitempty"`
 }
 
 // Named reports whether anything is known about where the drop happened.
@@ -99,35 +96,3 @@ func (k *DropKey) Named() bool {
 
 // Scaled reports whether it stands for events that a sample left out.
 func (k *DropKey) Scaled() bool { return k.Estimate && k.Certainty == Counted }
-
-// Amount writes the count with its certainty: ×5, ≥403 or ~40.
-func (d *Drop) Amount() string {
-	sign := "×"
-	if d.Estimate {
-		sign = "~"
-	} else if d.Certainty == Inferred {
-		sign = "≥"
-	}
-	return sign + Count(float64(d.Count))
-}
-
-// Totals adds up drops by their fate.
-type Totals struct {
-	Lost, Kept, Uncertain int64
-	// Inferred and Estimated say that Lost includes such figures.
-	Inferred, Estimated bool
-}
-
-// Add counts one drop.
-func (t *Totals) Add(d *Drop) {
-	switch d.Fate {
-	case Lost:
-		t.Lost += d.Count
-		t.Inferred = t.Inferred || d.Certainty == Inferred
-		t.Estimated = t.Estimated || d.Estimate && !d.Scaled()
-	case Kept:
-		t.Kept += d.Count
-	default:
-		t.Uncertain += d.Count
-	}
-}

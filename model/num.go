@@ -1,6 +1,6 @@
-// Package model is the one picture of all brokers: the samples that sources
-// report, the history built from them, the loss ledger and the filters. It does
-// no I/O and reads no clock.
+// Package model is what a source reports, for any broker: queues, consumers,
+// drops and alarms. It holds types only. Its folders keep the history, count the
+// loss, diagnose and advise; none of them does I/O or reads a clock.
 package model
 
 import (
@@ -11,7 +11,10 @@ import (
 
 // Num is a figure that may be unknown. The zero value is unknown, so a field
 // that an adapter never filled cannot pass for 0.
-type Num struct{ bits uint64 }
+type Num struct {
+	// Bits is exported only so that a Num can be stored.
+	Bits uint64
+}
 
 const unknownBits = 0x7FF8000000000001 // a NaN
 
@@ -28,10 +31,22 @@ func OfInt[T ~int | ~int64](v T) Num { return Of(float64(v)) }
 
 // Float is the value, or NaN when unknown: arithmetic then stays unknown and
 // every comparison is false.
-func (n Num) Float() float64 { return math.Float64frombits(n.bits ^ unknownBits) }
+func (n Num) Float() float64 { return math.Float64frombits(n.Bits ^ unknownBits) }
 
 // Known reports whether there is a value.
-func (n Num) Known() bool { return n.bits != 0 }
+func (n Num) Known() bool { return n.Bits != 0 }
+
+// Above is false for an unknown figure, and so are the comparisons that follow.
+func (n Num) Above(x float64) bool { return n.Float() > x }
+
+// AtLeast reports whether it is known, and x or more.
+func (n Num) AtLeast(x float64) bool { return n.Float() >= x }
+
+// Below reports whether it is known, and less than x.
+func (n Num) Below(x float64) bool { return n.Float() < x }
+
+// Is reports whether it is known, and exactly x.
+func (n Num) Is(x float64) bool { return n.Float() == x }
 
 // Or is the value, or fallback when unknown.
 func (n Num) Or(fallback float64) float64 {
@@ -86,3 +101,9 @@ func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 
 // Sub is the time from earlier to t.
 func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t-earlier) * time.Millisecond }
+
+// Point is a value from a moment on.
+type Point struct {
+	At    Time    `json:"At"`
+	Value float64 `json:"Value"`
+}

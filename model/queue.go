@@ -30,100 +30,104 @@ type Queue struct {
 	QueueFigures `json:"-"`
 	ObservedAt   Time `json:"-"`
 
-	Topics     []string    `json:",omitempty"`
-	Consumers  []Consumer  `json:",omitempty"`
-	Partitions []Partition `json:",omitempty"`
+	Topics     []string    `json:"Topics,omitempty"`
+	Consumers  []Consumer  `json:"Consumers,omitempty"`
+	Partitions []Partition `json:"Partitions,omitempty"`
 	Extra      *Extra      `json:"-"`
 }
 
 // QueueInfo is the part of a queue that seldom changes.
 type QueueInfo struct {
-	ID    string // unique within the source
-	Name  string
-	Own   string `json:",omitempty"` // the name that the broker's tools take
-	Scope string `json:",omitempty"` // virtual host or consumer group
-	Node  string `json:",omitempty"`
-	Type  string `json:",omitempty"` // the broker's word
+	ID    string `json:"ID"` // unique within the source
+	Name  string `json:"Name"`
+	Own   string `json:"Own,omitempty"`   // the name that the broker's tools take
+	Scope string `json:"Scope,omitempty"` // virtual host or consumer group
+	Node  string `json:"Node,omitempty"`
+	Type  string `json:"Type,omitempty"` // the broker's word
 	// Owner is the connection that the queue is deleted with.
-	Owner string `json:",omitempty"`
-	Style Style
-	Role  Role `json:",omitempty"`
+	Owner string `json:"Owner,omitempty"`
+	Style Style  `json:"Style"`
+	Role  Role   `json:"Role,omitempty"`
 	// Pool is the pool that this session serves, where its load is judged.
-	Pool     string `json:",omitempty"`
-	Strategy string `json:",omitempty"` // how messages or partitions are dealt
+	Pool     string `json:"Pool,omitempty"`
+	Strategy string `json:"Strategy,omitempty"` // how messages or partitions are dealt
 
 	// Step is how often the broker refreshes the counters; 0 means live.
-	Step time.Duration `json:",omitempty"`
-	TTL  time.Duration `json:",omitempty"`
+	Step time.Duration `json:"Step,omitempty"`
+	TTL  time.Duration `json:"TTL,omitempty"`
 	// Expiry is how long a session outlives its connection.
-	Expiry time.Duration `json:",omitempty"`
+	Expiry time.Duration `json:"Expiry,omitempty"`
 	// Born changes when the queue is replaced by a new one of the same name.
-	Born Time `json:",omitempty"`
+	Born Time `json:"Born,omitempty"`
 	// Epoch changes when the counters start again.
-	Epoch int64 `json:",omitempty"`
+	Epoch int64 `json:"Epoch,omitempty"`
 
-	Brief         bool `json:",omitempty"` // only the depth was fetched, and perhaps who consumes
-	Members       bool `json:",omitempty"` // Consumers was fetched
-	Partial       bool `json:",omitempty"` // part of the queue could not be read
-	Down          bool `json:",omitempty"`
-	Exclusive     bool `json:",omitempty"` // it is deleted with its Owner
-	AutoDelete    bool `json:",omitempty"` // it is deleted with its last consumer
-	Refuses       bool `json:",omitempty"` // when full it refuses instead of evicting
-	DeadLetters   bool `json:",omitempty"` // what it discards goes to another queue
-	LimitsRetries bool `json:",omitempty"`
-	Unowned       bool `json:",omitempty"` // consumers share every partition
-	BrokerExpiry  bool `json:",omitempty"` // Expiry is the broker's setting, not the client's
-	FireAndForget bool `json:",omitempty"` // some of its traffic is never acknowledged
+	Brief            bool `json:"Brief,omitempty"`   // only the depth was fetched, and perhaps who consumes
+	Members          bool `json:"Members,omitempty"` // Consumers was fetched
+	Partial          bool `json:"Partial,omitempty"` // part of the queue could not be read
+	Down             bool `json:"Down,omitempty"`
+	Exclusive        bool `json:"Exclusive,omitempty"`   // it is deleted with its Owner
+	AutoDelete       bool `json:"AutoDelete,omitempty"`  // it is deleted with its last consumer
+	Refuses          bool `json:"Refuses,omitempty"`     // when full it refuses instead of evicting
+	DeadLetters      bool `json:"DeadLetters,omitempty"` // what it discards goes to another queue
+	LimitsRetries    bool `json:"LimitsRetries,omitempty"`
+	SharedPartitions bool `json:"Unowned,omitempty"`       // every consumer reads from every partition
+	BrokerExpiry     bool `json:"BrokerExpiry,omitempty"`  // Expiry is the broker's setting, not the client's
+	FireAndForget    bool `json:"FireAndForget,omitempty"` // some of its traffic is never acknowledged
 }
 
 // QueueFigures are a queue's numbers. Counters are cumulative.
 type QueueFigures struct {
-	Depth     Num // waiting; on a competing queue this includes Held
-	Held      Num // delivered and not yet acknowledged
-	Limit     Num // on waiting messages; 0 is none
-	ByteShare Num // how much of a limit in bytes is used, 0 to 1
-	Attached  Num // number of consumers
-
-	In, Out, Delivered, Redelivered Num
-
-	InRate, OutRate Num // the broker's own, where they are true
-	// Handled is the last minute's rate by a witness other than the offsets.
-	Handled Num
-	// Revision changes whenever the broker rewrites the gauges.
-	Revision Num
-	Behind   Num // age of the oldest waiting message, in seconds
+	Depth       Num `json:"Depth"`     // waiting; on a competing queue this includes Held
+	Held        Num `json:"Held"`      // delivered and not yet acknowledged
+	Limit       Num `json:"Limit"`     // on waiting messages; 0 is none
+	ByteShare   Num `json:"ByteShare"` // how much of a limit in bytes is used, 0 to 1
+	Attached    Num `json:"Attached"`  // number of consumers
+	In          Num `json:"In"`
+	Out         Num `json:"Out"`
+	Delivered   Num `json:"Delivered"`
+	Redelivered Num `json:"Redelivered"`
+	InRate      Num `json:"InRate"` // the broker's own, where it is true
+	OutRate     Num `json:"OutRate"`
+	Handled     Num `json:"Handled"`  // the last minute's rate, by a witness other than the offsets
+	Revision    Num `json:"Revision"` // changes whenever the broker rewrites the gauges
+	Behind      Num `json:"Behind"`   // age of the oldest waiting message, in seconds
 }
 
 // Extra holds what only some polls of some queues carry.
 type Extra struct {
 	// Losses are the queue's own counters. One that is absent stands at 0.
-	Losses []LossCount `json:",omitempty"`
+	Losses []LossCount `json:"Losses,omitempty"`
 	// Fill splits the waiting messages by topic, largest first.
-	Fill []TopicCount `json:",omitempty"`
+	Fill []TopicCount `json:"Fill,omitempty"`
 	// Unreadable is the nodes that keep some of the topic from its consumers.
-	Unreadable []Shard `json:",omitempty"`
+	Unreadable []Shard `json:"Unreadable,omitempty"`
 	// The broker's own history, oldest first.
-	PastDepth []Point `json:",omitempty"`
-	PastIn    []Point `json:",omitempty"`
-	PastOut   []Point `json:",omitempty"`
+	PastDepth []Point `json:"PastDepth,omitempty"`
+	PastIn    []Point `json:"PastIn,omitempty"`
+	PastOut   []Point `json:"PastOut,omitempty"`
 }
 
 // Shard is a topic's settings on one node. A command that changes one must repeat the others.
 type Shard struct {
-	Node, Address string
+	Node    string `json:"Node"`
+	Address string `json:"Address"`
 	// Read and Write are numbers of partitions.
-	Read, Write int
-	Permission  int
+	Read       int `json:"Read"`
+	Write      int `json:"Write"`
+	Permission int `json:"Permission"`
 	// Closed says that the permission forbids reading.
-	Closed                         bool `json:",omitempty"`
-	Ordered, Unit, UnitSubscribers bool `json:",omitempty"`
+	Closed          bool `json:"Closed,omitempty"`
+	Ordered         bool `json:"Ordered,omitempty"`
+	Unit            bool `json:"Unit,omitempty"`
+	UnitSubscribers bool `json:"UnitSubscribers,omitempty"`
 }
 
 // TopicCount is a number of messages on one topic.
 type TopicCount struct {
-	Topic     string
-	Publisher string `json:",omitempty"`
-	Count     int64
+	Topic     string `json:"Topic"`
+	Publisher string `json:"Publisher,omitempty"`
+	Count     int64  `json:"Count"`
 }
 
 // Consumer is one reader of a queue.
@@ -134,40 +138,43 @@ type Consumer struct {
 
 // ConsumerInfo is the part of a consumer that seldom changes.
 type ConsumerInfo struct {
-	Key     string // unique within the queue; twins differ in it
-	ID      string // client id or consumer tag
-	Name    string `json:",omitempty"` // of its connection
-	User    string `json:",omitempty"`
-	Address string `json:",omitempty"`
-	Node    string `json:",omitempty"`
+	Key     string `json:"Key"`            // unique within the queue; twins differ in it
+	ID      string `json:"ID"`             // client id or consumer tag
+	Name    string `json:"Name,omitempty"` // of its connection
+	User    string `json:"User,omitempty"`
+	Address string `json:"Address,omitempty"`
+	Node    string `json:"Node,omitempty"`
 	// Connection is the name that the broker's tools know its connection by.
-	Connection string `json:",omitempty"`
-	Language   string `json:",omitempty"`
+	Connection string `json:"Connection,omitempty"`
+	Language   string `json:"Language,omitempty"`
 	// Topics and Selector are what the client itself says it subscribes to.
-	Topics   string `json:",omitempty"`
-	Selector string `json:",omitempty"`
+	Topics   string `json:"Topics,omitempty"`
+	Selector string `json:"Selector,omitempty"`
 	// Special says why its load is not comparable with its peers'.
-	Special string `json:",omitempty"`
+	Special string `json:"Special,omitempty"`
 
-	Connected  Time          `json:",omitempty"`
-	Started    Time          `json:",omitempty"` // its process, on its own clock
-	Offline    Time          `json:",omitempty"` // since when
-	Epoch      int64         `json:",omitempty"` // changes when the counters start again
-	AckTimeout time.Duration `json:",omitempty"`
+	Connected  Time          `json:"Connected,omitempty"`
+	Started    Time          `json:"Started,omitempty"` // its process, on its own clock
+	Offline    Time          `json:"Offline,omitempty"` // since when
+	Epoch      int64         `json:"Epoch,omitempty"`   // changes when the counters start again
+	AckTimeout time.Duration `json:"AckTimeout,omitempty"`
 
-	AutoAck      bool `json:",omitempty"`
-	Uncounted    bool `json:",omitempty"` // the broker keeps no counters for it
-	Unresponsive bool `json:",omitempty"`
-	Congested    bool `json:",omitempty"` // its socket is backed up
+	AutoAck      bool `json:"AutoAck,omitempty"`
+	Uncounted    bool `json:"Uncounted,omitempty"` // the broker keeps no counters for it
+	Unresponsive bool `json:"Unresponsive,omitempty"`
+	Congested    bool `json:"Congested,omitempty"` // its socket is backed up
 }
 
 // ConsumerFigures are a consumer's numbers. Counters are cumulative.
 type ConsumerFigures struct {
-	Offered, Done Num
-	Held, Limit   Num // a Limit of 0 is none
-	Backlog       Num // waiting for this consumer alone
-	// The broker's or the client's own figures.
-	Rate, FailRate, HandlerMillis Num
+	Offered       Num `json:"Offered"`
+	Done          Num `json:"Done"`
+	Held          Num `json:"Held"`
+	Limit         Num `json:"Limit"`   // 0 is none
+	Backlog       Num `json:"Backlog"` // waiting for this consumer alone
+	Rate          Num `json:"Rate"`    // this and the next are the broker's or the client's own figures
+	FailRate      Num `json:"FailRate"`
+	HandlerMillis Num `json:"HandlerMillis"`
 }
 
 // Partition is one log of a partitioned queue.
@@ -178,17 +185,19 @@ type Partition struct {
 
 // PartitionInfo names a partition and its owner.
 type PartitionInfo struct {
-	Node      string
-	Number    int
-	Owner     string `json:",omitempty"` // a consumer's ID
-	Predicted bool   `json:",omitempty"` // Owner is worked out, not reported
-	WriteOnly bool   `json:",omitempty"`
+	Node      string `json:"Node"`
+	Number    int    `json:"Number"`
+	Owner     string `json:"Owner,omitempty"`     // a consumer's ID
+	Predicted bool   `json:"Predicted,omitempty"` // Owner is worked out, not reported
+	WriteOnly bool   `json:"WriteOnly,omitempty"`
 }
 
 // PartitionFigures are offsets. Committed is unknown if there never was a commit.
 type PartitionFigures struct {
-	Start, End, Committed Num
-	Cached                Num // fetched by the owner and not finished
+	Start     Num `json:"Start"`
+	End       Num `json:"End"`
+	Committed Num `json:"Committed"`
+	Cached    Num `json:"Cached"` // fetched by the owner and not finished
 }
 
 // Lag is the number of messages that still exist and are not consumed.
@@ -196,16 +205,27 @@ func (p PartitionFigures) Lag() float64 {
 	return max(0, p.End.Float()-max(p.Start.Or(0), p.Committed.Or(0)))
 }
 
-// Waiting is the number of messages that count against the queue's limit.
-func (q *Queue) Waiting() float64 {
-	if q.Style == Competing {
-		return max(0, q.Depth.Float()-q.Held.Or(0))
+// Waiting is the number of messages that count against the limit of a queue of some style.
+func (f *QueueFigures) Waiting(style Style) float64 {
+	if style == Competing {
+		return max(0, f.Depth.Float()-f.Held.Or(0))
 	}
-	return q.Depth.Float()
+	return f.Depth.Float()
 }
 
-// Full reports whether the queue is at, or within a breath of, a limit.
-func (q *Queue) Full() bool {
+// Full reports whether a queue of some style is at, or within a breath of, a limit.
+func (f *QueueFigures) Full(style Style) bool {
 	const nearly = 0.98
-	return q.Limit.Float() > 0 && q.Waiting() >= nearly*q.Limit.Float() || q.ByteShare.Float() >= nearly
+	return f.Limit.Above(0) && f.Waiting(style) >= nearly*f.Limit.Float() || f.ByteShare.AtLeast(nearly)
+}
+
+// The strategies that deal evenly. A source reports any other under the broker's word.
+const (
+	RoundRobin = "round_robin"
+	Random     = "random"
+)
+
+// Biased reports whether the strategy is known, and can favour one member.
+func (q *QueueInfo) Biased() bool {
+	return q.Strategy != "" && q.Strategy != RoundRobin && q.Strategy != Random
 }

@@ -3,66 +3,66 @@ package model
 import "time"
 
 // Sample is what one source reports at one moment: facts only. It may be
-// partial. Recordings store samples, so field names are part of that format.
+// partial. Recordings store samples under the names in the tags, so those never change.
 type Sample struct {
-	At Time
+	At Time `json:"At"`
 
 	// Broker is nil when the sample is a failure, or only carries the feed.
-	Broker  *Broker `json:",omitempty"`
-	Failure string  `json:",omitempty"`
+	Broker  *Broker `json:"Broker,omitempty"`
+	Failure string  `json:"Failure,omitempty"`
 
 	Queues []Queue `json:"-"`
 	// Complete says that a queue not listed is gone. Otherwise it was only not
 	// fetched, unless Gone names it.
-	Complete bool     `json:",omitempty"`
-	Gone     []string `json:",omitempty"`
+	Complete bool     `json:"Complete,omitempty"`
+	Gone     []string `json:"Gone,omitempty"`
 
-	Counters []LossCounter `json:",omitempty"`
-	Events   []Drop        `json:",omitempty"`
-	// Marks are remarks for the drop log: a gap in the feed, or sampling.
-	Marks []string `json:",omitempty"`
+	Counters []LossCounter `json:"Counters,omitempty"`
+	Events   []Drop        `json:"Events,omitempty"`
+	// Remarks are for the drop log: a gap in the feed, or sampling.
+	Remarks []string `json:"Marks,omitempty"`
 	// Closing is the last sample of a run: losses stop waiting for a name.
-	Closing bool `json:",omitempty"`
+	Closing bool `json:"Closing,omitempty"`
 }
 
 // Broker is what a poll learned about the broker as a whole.
 type Broker struct {
-	Kind    string `json:",omitempty"`
-	Version string `json:",omitempty"`
+	Kind    string `json:"Kind,omitempty"`
+	Version string `json:"Version,omitempty"`
 	// Address is what the broker's own tools take, for commands in remedies.
-	Address string `json:",omitempty"`
-	Nodes   int    `json:",omitempty"`
+	Address string `json:"Address,omitempty"`
+	Nodes   int    `json:"Nodes,omitempty"`
 
 	// Problems are things that should be readable and are not. Notes are not.
-	Problems []string `json:",omitempty"`
-	Notes    []string `json:",omitempty"`
+	Problems []string `json:"Problems,omitempty"`
+	Notes    []string `json:"Notes,omitempty"`
 	// Blind says that the problems leave too little to judge the broker by.
-	Blind bool `json:",omitempty"`
+	Blind bool `json:"Blind,omitempty"`
 	// Loading describes a first listing that is still under way.
-	Loading string `json:",omitempty"`
+	Loading string `json:"Loading,omitempty"`
 	// Pace is the shortest useful time until the next poll.
-	Pace time.Duration `json:",omitempty"`
+	Pace time.Duration `json:"Pace,omitempty"`
 
-	Alarms []Alarm `json:",omitempty"`
+	Alarms []Alarm `json:"Alarms,omitempty"`
 	// Routed lists entry points that deliver nothing now but once did.
-	Routed []string `json:",omitempty"`
-	Feed   Feed     `json:",omitempty"`
+	Routed []string `json:"Routed,omitempty"`
+	Feed   Feed     `json:"Feed,omitempty"`
 	// PartialLoss says that some node's loss counters are missing.
-	PartialLoss bool `json:",omitempty"`
+	PartialLoss bool `json:"PartialLoss,omitempty"`
 
 	// Evictions counts connections pushed out by another with the same id.
-	Evictions Num `json:",omitzero"`
+	Evictions Num `json:"Evictions,omitzero"`
 	// UnackedIn and UnackedOut count fire-and-forget messages.
-	UnackedIn  Num `json:",omitzero"`
-	UnackedOut Num `json:",omitzero"`
+	UnackedIn  Num `json:"UnackedIn,omitzero"`
+	UnackedOut Num `json:"UnackedOut,omitzero"`
 
-	Cost Cost `json:",omitzero"`
+	Cost Cost `json:"Cost,omitzero"`
 }
 
 // Cost is what the monitor has asked of a broker since it started.
 type Cost struct {
-	Requests int64
-	Bytes    int64
+	Requests int64 `json:"Requests"`
+	Bytes    int64 `json:"Bytes"`
 }
 
 // Feed is the state of a per-message drop feed.
@@ -79,13 +79,20 @@ const (
 // Flowing reports whether events are arriving.
 func (f Feed) Flowing() bool { return f == FeedLive || f == FeedFiltered }
 
-// Alarm is a node in trouble. Cause is memory, disk or node-down.
+// The causes of an alarm that the rules know. A source may report others.
+const (
+	LowMemory = "memory"
+	LowDisk   = "disk"
+	NodeDown  = "node-down"
+)
+
+// Alarm is a node in trouble.
 type Alarm struct {
-	Cause   string
-	Node    string
-	Detail  string   `json:",omitempty"`
-	Stops   bool     `json:",omitempty"` // the node refuses messages
-	Blocked []string `json:",omitempty"` // publishers
+	Cause   string   `json:"Cause"`
+	Node    string   `json:"Node"`
+	Detail  string   `json:"Detail,omitempty"`
+	Stops   bool     `json:"Stops,omitempty"`   // the node refuses messages
+	Blocked []string `json:"Blocked,omitempty"` // publishers
 }
 
 // Focus tells a source which rows are worth a closer look.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
 	"mqtriage/sources"
 	"mqtriage/sources/demo"
 )
@@ -123,7 +125,7 @@ func TestEMQXCaptures(t *testing.T) {
 						t.Errorf("%s: inferred %d, truly %d", reason, got, truth)
 					}
 				}
-				if slices.ContainsFunc(r.estate().Queues, func(q *model.QueueHistory) bool { return strings.Contains(q.Name, "mqtriage") }) {
+				if slices.ContainsFunc(r.estate().Queues, func(q *history.Queue) bool { return strings.Contains(q.Name, "mqtriage") }) {
 					t.Error("the monitor lists its own client")
 				}
 			})
@@ -133,7 +135,7 @@ func TestEMQXCaptures(t *testing.T) {
 
 func TestEMQXRatesComeFromChangedRows(t *testing.T) {
 	queues := replayEMQX(t, "03-slow-subscriber", false).past[16].Queues
-	flow := queues[slices.IndexFunc(queues, func(q *model.QueueHistory) bool { return q.Name == "analytics-1" })].Flow
+	flow := queues[slices.IndexFunc(queues, func(q *history.Queue) bool { return q.Name == "analytics-1" })].Flow
 	if in, out := flow.In.Float(), flow.Out.Float(); !(in > 33 && in < 39 && out > 18 && out < 22) {
 		t.Errorf("the subscriber acked 20/s of 36/s, not %v of %v", out, in)
 	}
@@ -144,7 +146,7 @@ func TestEMQXEventsNameTheRightEnds(t *testing.T) {
 		"01-no-subscriber":   {Topic: "sensor/7/temp", Publisher: "sensor-7"},
 		"03-slow-subscriber": {Topic: "alerts/fire", Publisher: "smoke-1", Client: "analytics-1"},
 	} {
-		if !slices.ContainsFunc(replayEMQX(t, scenario, true).estate().Losses.Tally, func(d *model.Drop) bool {
+		if !slices.ContainsFunc(replayEMQX(t, scenario, true).estate().Losses.Tally, func(d *loss.Entry) bool {
 			return d.Topic == want.Topic && d.Publisher == want.Publisher && d.Client == want.Client && d.Certainty == model.Event && d.Fate == model.Lost
 		}) {
 			t.Errorf("%s has no drop like %+v", scenario, want)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"mqtriage/model"
+	"mqtriage/model/history"
 )
 
 // serveRabbit answers each path with what replies gives for a poll; an empty list for the rest.
@@ -100,16 +100,16 @@ func TestRabbitMQCaptures(t *testing.T) {
 }
 
 func TestRabbitMQConsumersTakeTheirChannelsFigures(t *testing.T) {
-	for _, r := range replayRabbit(t, "4.2.5", "hoard").queue("hoard").Readers {
+	for _, r := range replayRabbit(t, "4.2.5", "hoard").queue("hoard").Consumers {
 		if want := map[bool]float64{true: 48.6, false: 5}[r.ID == "c4"]; !(math.Abs(r.Load.Float()-want) < 1) || (r.Held.Float() > 3000) != (r.ID == "c4") {
 			t.Errorf("%s shows %v/s holding %v", r.ID, r.Load.Float(), r.Held.Float())
 		}
 	}
 	shared := replayRabbit(t, "4.2.5", "same-channel").estate().Queues[0]
-	if unknown := shared.ReadersWhere(func(r *model.Reader) bool { return !r.Load.Known() }); len(unknown) != 3 {
+	if unknown := shared.ConsumersWhere(func(r *history.Consumer) bool { return !r.Load.Known() }); len(unknown) != 3 {
 		t.Errorf("three consumers share a channel and cannot be told apart, but %d are unknown", len(unknown))
 	}
-	if q := replayRabbit(t, "4.2.5", "amqp10").estate().Queues[0]; q.Flow.Out.Known() || q.Readers[0].Load.Known() {
+	if q := replayRabbit(t, "4.2.5", "amqp10").estate().Queues[0]; q.Flow.Out.Known() || q.Consumers[0].Load.Known() {
 		t.Error("the broker counts nothing for AMQP 1.0, yet a rate is shown")
 	}
 }

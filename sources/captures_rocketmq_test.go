@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 	"mqtriage/sources/rocketmq/remoting"
 )
@@ -86,8 +86,8 @@ func (r *rocketReel) answer(broker string, request *remoting.Frame) *remoting.Fr
 		}
 	}
 	reply := func(name string, table any) *remoting.Frame {
-		text := string(must(json.Marshal(map[string]any{name: table})))
-		return &remoting.Frame{Body: []byte(strings.NewReplacer(`"MinOffset"`, `"minOffset"`, `"MaxOffset"`, `"maxOffset"`).Replace(text))}
+		words := string(must(json.Marshal(map[string]any{name: table})))
+		return &remoting.Frame{Body: []byte(strings.NewReplacer(`"MinOffset"`, `"minOffset"`, `"MaxOffset"`, `"maxOffset"`).Replace(words))}
 	}
 	switch remoting.Request(request.Code) {
 	case remoting.ClusterInfo:
@@ -186,12 +186,12 @@ func TestRocketMQCaptures(t *testing.T) {
 func TestRocketMQOrphansAndRates(t *testing.T) {
 	for scenario, orphans := range map[string]string{"dup-id": "3-7", "dup-id-partial": "3-5", "dup-id-partial-two-brokers": "broker-a:6-7, broker-b:0-2"} {
 		q := replayRocket(t, scenario).estate().Queues[0]
-		if got := q.PartNames(q.Orphans()); got != orphans || len(q.Readers) != 3 {
-			t.Errorf("%s: %d consumers, orphans %q", scenario, len(q.Readers), got)
+		if got := q.PartitionNames(q.Orphans()); got != orphans || len(q.Consumers) != 3 {
+			t.Errorf("%s: %d consumers, orphans %q", scenario, len(q.Consumers), got)
 		}
 	}
 	// The broker's own consumeTps reads 40 here.
-	if flow := replayRocket(t, "slow").estate().Queues[0].Flow; model.Rate(flow.In.Float()) != "40" || flow.Out.Float() < 8 || flow.Out.Float() > 12 {
+	if flow := replayRocket(t, "slow").estate().Queues[0].Flow; text.Rate(flow.In.Float()) != "40" || flow.Out.Float() < 8 || flow.Out.Float() > 12 {
 		t.Errorf("40/s were sent and 10/s finished, not %v and %v", flow.In.Float(), flow.Out.Float())
 	}
 	if depth := replayRocket(t, "broadcast", probing(sources.ProbeAll)).estate().Queues[0].Depth.Float(); !(depth < 400) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/history"
 	"mqtriage/sources"
 	"mqtriage/sources/demo"
 )
@@ -43,14 +44,14 @@ func (r *rig) honest() {
 			}
 		}
 	}
-	if e := r.estate(); len(e.Losses.Tally) > 0 || e.State(e.At) != model.OK || !e.Queues[0].Flow.In.Known() {
+	if e := r.estate(); len(e.Losses.Tally) > 0 || e.State(e.At) != history.OK || !e.Queues[0].Flow.In.Known() {
 		r.t.Errorf("at the end: %s %q %v, drops %v", e.State(e.At), e.Health.Failure, e.Broker.Problems, e.Losses.Tally)
 	}
 }
 
 func (r *rig) told(text string) {
 	r.t.Helper()
-	if !slices.ContainsFunc(r.past, func(e *model.Estate) bool {
+	if !slices.ContainsFunc(r.past, func(e *history.Estate) bool {
 		return strings.Contains(fmt.Sprint(e.Health.Failure, e.Broker.Problems, e.Broker.Notes), text)
 	}) {
 		r.t.Errorf("never said %q; at the end %q %v", text, r.estate().Health.Failure, r.estate().Broker)
@@ -94,7 +95,7 @@ func TestABrokerThatMisbehavesIsNamedAndRecovers(t *testing.T) {
 				r.told(want)
 				r.expect(verdict{})
 				r.honest()
-				if failed := len(slices.DeleteFunc(r.past, func(e *model.Estate) bool { return e.Health.Failure == "" })); failed > 10 {
+				if failed := len(slices.DeleteFunc(r.past, func(e *history.Estate) bool { return e.Health.Failure == "" })); failed > 10 {
 					t.Errorf("asked %d times in a minute of failures", failed)
 				}
 				if since := r.queue("work").Depths.Since(); since.Sub(model.TimeOf(r.start)) > time.Second {
@@ -177,7 +178,7 @@ func TestEMQXWithNarrowRights(t *testing.T) {
 		e.Connect(&demo.Session{ID: "on-disk", Topics: []string{"a/b"}, Speed: 100, Durable: true})
 		launch(t, e)
 		r := newRig(t, e.URL, clock, withFeed).until(50 * time.Second)
-		if r.told(want); r.estate().State(r.estate().At) != model.Degraded || r.dropped("queue_full") < 1500 {
+		if r.told(want); r.estate().State(r.estate().At) != history.Degraded || r.dropped("queue_full") < 1500 {
 			t.Errorf("without %s: %s, %d drops", withheld, r.estate().State(r.estate().At), r.dropped("queue_full"))
 		}
 		if !r.estate().Broker.Blind && r.queue("on-disk").Depth.Known() {
@@ -230,7 +231,7 @@ func TestEMQXReadsAroundAFrozenNode(t *testing.T) {
 	launch(t, e)
 	r := newRig(t, e.URL, clock).until(2 * time.Minute)
 	r.expect(verdict{code: "broker-alarm/node-down", by: 35 * time.Second})
-	if r.honest(); !strings.Contains(r.raised[0].Summary, "emqx@cold") || slices.ContainsFunc(r.past, func(e *model.Estate) bool { return e.Health.Failure != "" }) {
+	if r.honest(); !strings.Contains(r.raised[0].Summary, "emqx@cold") || slices.ContainsFunc(r.past, func(e *history.Estate) bool { return e.Health.Failure != "" }) {
 		t.Errorf("the healthy node should have been read throughout, and the other named: %s", r.raised[0].Summary)
 	}
 }

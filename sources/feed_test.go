@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
+	"mqtriage/model/loss"
 	"mqtriage/sources"
 	"mqtriage/sources/demo"
 )
@@ -40,9 +42,9 @@ func eachRoute(t *testing.T, test func(t *testing.T, route func(*demo.EMQX) stri
 }
 
 // events lists the topics of the events that pass a filter.
-func (r *rig) events(filter model.Filter) (topics []string) {
+func (r *rig) events(wanted filter.Filter) (topics []string) {
 	for _, d := range r.estate().Losses.Tally {
-		if d.Certainty == model.Event && filter.Drop(d) {
+		if d.Certainty == model.Event && d.Passes(&wanted) {
 			topics = append(topics, d.Topic)
 		}
 	}
@@ -95,9 +97,9 @@ func TestTheFeedsFiltersMatchWhatTheScreensDo(t *testing.T) {
 				flows := []*demo.Flow{flow("pub1", "in/x", 20), flow("pub2", "out/Y", 5), flow("pub3", "out/ÄÖ", 5), flow("pub4", injection, 5)}
 				flows[0].User, flows[1].User, flows[2].Host = "alice", "alice", "10.9.9.9"
 				e, clock := leaky(t, flows...)
-				filter := model.Filter{Topic: model.ParsePattern(typed[0]), Client: model.ParsePattern(typed[1])}
-				r := newRig(t, route(e), clock, withFeed, func(s *sources.Settings) { s.Filter = filter }).until(20 * time.Second)
-				if heard, shown := r.events(model.Filter{}), r.events(filter); !slices.Equal(heard, shown) || !slices.Equal(shown, slices.Sorted(slices.Values(want))) {
+				wanted := filter.Filter{Topic: filter.ParsePattern(typed[0]), Client: filter.ParsePattern(typed[1])}
+				r := newRig(t, route(e), clock, withFeed, func(s *sources.Settings) { s.Filter = wanted }).until(20 * time.Second)
+				if heard, shown := r.events(filter.Filter{}), r.events(wanted); !slices.Equal(heard, shown) || !slices.Equal(shown, slices.Sorted(slices.Values(want))) {
 					t.Errorf("the rule passed %q, and the screen shows %q", heard, shown)
 				}
 				if sql := ourRule(e).SQL; strings.Contains(sql, "payload") || strings.Contains(sql, "*") || strings.Contains(sql, "'1'") {
@@ -140,7 +142,7 @@ func TestTheFeedPublishesOnlyWhereThatIsOfUseAndSafe(t *testing.T) {
 			}
 			r := newRig(t, e.URL, clock, withFeed, mapped).until(20 * time.Second)
 			r.told(c.says)
-			publishes, events := strings.Contains(c.says, "over MQTT"), r.events(model.Filter{})
+			publishes, events := strings.Contains(c.says, "over MQTT"), r.events(filter.Filter{})
 			if ourRule(e).Topic != "" != publishes || slices.Contains(events, "lost/far") != publishes || !slices.Contains(events, "lost/near") {
 				t.Errorf("the rule publishes to %q, and events came on %q", ourRule(e).Topic, events)
 			}
@@ -171,8 +173,8 @@ func TestOneNodeIsPulledWithoutMQTTAndOnlyAfterADrop(t *testing.T) {
 		if len(e.Rules) > 0 || e.Kept() > 0 {
 			t.Errorf("left behind: %d rules and %d values", len(e.Rules), e.Kept())
 		}
-	}); len(r.events(model.Filter{})) != 1 {
-		t.Errorf("events on %q", r.events(model.Filter{}))
+	}); len(r.events(filter.Filter{})) != 1 {
+		t.Errorf("events on %q", r.events(filter.Filter{}))
 	}
 }
 
@@ -201,7 +203,7 @@ func TestABrokenLinkTurnsPublishingOffUntilItIsBack(t *testing.T) {
 	e, clock := leaky(t, flow("pub", "lost", 5))
 	r := newRig(t, overMQTT(e), clock, withFeed).until(20 * time.Second)
 	e.Do(func() { e.RefuseSubscriptions = true; e.DropSubscribers() })
-	for waiting := (model.Sample{}); len(waiting.Marks) == 0; time.Sleep(time.Millisecond) {
+	for waiting := (model.Sample{}); len(waiting.Remarks) == 0; time.Sleep(time.Millisecond) {
 		r.source.Feed().Drain(&waiting) // until the client has noticed
 	}
 	if r.until(22 * time.Second); ourRule(e).Topic != "" {
@@ -299,7 +301,7 @@ func TestAStormIsScaledFromItsSampleAndItsTotalStaysExact(t *testing.T) {
 			}
 		}
 		truth, totals := int64(e.Counters["messages.dropped"]), r.estate().Losses.Totals
-		if totals != (model.Totals{Lost: truth}) || heard+scaled < truth*99/100 || heard > truth/3 {
+		if totals != (loss.Totals{Lost: truth}) || heard+scaled < truth*99/100 || heard > truth/3 {
 			t.Errorf("of %d, %d were heard and %d scaled; the totals are %+v", truth, heard, scaled, totals)
 		}
 		if found := r.estate().Findings[0]; !strings.Contains(found.Summary, "~") {
@@ -342,7 +344,7 @@ func TestFollowingATopicWritesNothing(t *testing.T) {
 			t.Error("sent", request)
 		}
 	}
-	if !slices.Equal(r.events(model.Filter{}), []string{"lost"}) {
-		t.Errorf("events on %q", r.events(model.Filter{}))
+	if !slices.Equal(r.events(filter.Filter{}), []string{"lost"}) {
+		t.Errorf("events on %q", r.events(filter.Filter{}))
 	}
 }

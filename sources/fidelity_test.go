@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"mqtriage/sources"
 	"mqtriage/sources/demo"
 	"mqtriage/sources/rocketmq/remoting"
+	"mqtriage/ui/cli"
 )
 
 // The simulators are held against the captures: whatever one says, a real broker has said in the same shape.
@@ -63,7 +63,7 @@ func get(url, path string) []byte {
 }
 
 func send(url, method, path, body string) (status int, reply []byte) {
-	target := must(sources.ParseTarget(url))
+	target := must(cli.Adapters.ParseTarget(url))
 	request := must(http.NewRequest(method, target.Base()+path, strings.NewReader(body)))
 	request.SetBasicAuth(target.User, target.Password)
 	response, err := http.DefaultClient.Do(request)

@@ -1,8 +1,9 @@
 package sources
 
 import (
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 var beforeCrash atomic.Pointer[func()]
@@ -10,23 +11,19 @@ var beforeCrash atomic.Pointer[func()]
 // BeforeCrash sets what to do, such as restoring the terminal, when a job panics.
 func BeforeCrash(tidy func()) { beforeCrash.Store(&tidy) }
 
-// Jobs runs functions side by side. The zero value has no limit.
-type Jobs struct {
-	// Limit, if set, makes Go wait while that many are running.
-	Limit   int
-	slots   chan struct{}
-	running sync.WaitGroup
+// Jobs is an errgroup for jobs that keep their own results, so that one failure never hides the others.
+type Jobs struct{ group errgroup.Group }
+
+// AtMost makes Jobs whose Go waits while that many are running.
+func AtMost(limit int) *Jobs {
+	j := &Jobs{}
+	j.group.SetLimit(limit)
+	return j
 }
 
 // Go starts a job.
 func (j *Jobs) Go(job func()) {
-	if j.Limit > 0 {
-		if j.slots == nil {
-			j.slots = make(chan struct{}, j.Limit)
-		}
-		j.slots <- struct{}{}
-	}
-	j.running.Go(func() {
+	j.group.Go(func() error {
 		finished := false
 		defer func() {
 			if tidy := beforeCrash.Load(); !finished && tidy != nil {
@@ -34,14 +31,13 @@ func (j *Jobs) Go(job func()) {
 			}
 		}()
 		job()
-		if finished = true; j.slots != nil {
-			<-j.slots
-		}
+		finished = true
+		return nil
 	})
 }
 
 // Wait returns when every job has ended.
-func (j *Jobs) Wait() { j.running.Wait() }
+func (j *Jobs) Wait() { _ = j.group.Wait() }
 
 // Background starts a job that nobody waits for.
 func Background(job func()) { new(Jobs).Go(job) }

@@ -10,12 +10,8 @@ import (
 	"mqtriage/model"
 )
 
-// Recognising is the source for a plain http(s) URL. It asks, without
+// recognising is the source for a plain http(s) URL. It asks, without
 // credentials, which broker is there, and then hands over to that adapter.
-func Recognising(settings Settings, open func(Settings) (Source, error)) Source {
-	return &recognising{settings: settings, open: open}
-}
-
 type recognising struct {
 	settings Settings
 	open     func(Settings) (Source, error)

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
 	"mqtriage/sources"
 	"mqtriage/sources/demo"
 	"mqtriage/sources/emqx"
@@ -22,6 +24,7 @@ import (
 	"mqtriage/sources/recording"
 	"mqtriage/sources/rocketmq"
 	"mqtriage/sources/watch"
+	"mqtriage/ui/cli"
 )
 
 func must[T any](value T, err error) T {
@@ -41,34 +44,34 @@ type rig struct {
 	raised []raised
 	marks  []string
 	// past is the state after each sample.
-	past []*model.Estate
+	past []*history.Estate
 }
 
 type raised struct {
-	*model.Finding
+	*diagnose.Finding
 	after time.Duration
 }
 
 func newRig(t *testing.T, url string, clock sources.Clock, adjust ...func(*sources.Settings)) *rig {
-	settings := sources.Settings{Target: must(sources.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: 20 * time.Second, Clock: clock, Log: slog.New(slog.DiscardHandler)}
+	settings := sources.Settings{Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: 20 * time.Second, Clock: clock, Log: slog.New(slog.DiscardHandler)}
 	for _, change := range adjust {
 		change(&settings)
 	}
 	r := &rig{t: t, clock: clock, start: clock.Now()}
 	switch settings.Target.Kind {
 	case sources.EMQX:
-		r.source = must(emqx.New(settings))
+		r.source = must(emqx.Adapter.Open(settings))
 	case sources.RabbitMQ:
-		r.source = must(rabbitmq.New(settings))
+		r.source = must(rabbitmq.Adapter.Open(settings))
 	default:
-		r.source = must(rocketmq.New(settings))
+		r.source = must(rocketmq.Adapter.Open(settings))
 	}
 	entry := watch.Entry{Origin: recording.Origin{Name: "broker"}, Source: &unhurried{r.source, clock}, Clock: clock, Cost: settings.Dialer.Cost}
-	r.Watcher = watch.New([]watch.Entry{entry}, watch.Options{Interval: 2 * time.Second, Log: settings.Log, OnNews: func(news watch.News) {
+	r.Watcher = watch.New([]watch.Entry{entry}, watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Log: settings.Log, OnNews: func(news watch.News) {
 		for _, f := range news.Raised {
 			r.raised = append(r.raised, raised{f, news.Source.At.Sub(model.TimeOf(r.start))})
 		}
-		r.marks, r.past = append(r.marks, news.Marks...), append(r.past, news.Source.Estate)
+		r.marks, r.past = append(r.marks, news.Remarks...), append(r.past, news.Source.Estate)
 	}})
 	t.Cleanup(func() { r.Close() })
 	return r
@@ -100,7 +103,7 @@ func (r *rig) until(after time.Duration) *rig {
 
 func (r *rig) estate() *watch.SourceView { return r.Snapshot().Sources[0] }
 
-func (r *rig) queue(name string) *model.QueueHistory {
+func (r *rig) queue(name string) *history.Queue {
 	r.t.Helper()
 	for _, q := range r.estate().Queues {
 		if q.Name == name {
@@ -152,7 +155,7 @@ func (r *rig) expect(want verdict) {
 			if text := fmt.Sprint(f.Summary, f.Evidence, f.Remedy); len(f.Evidence) == 0 || len(f.Remedy) == 0 || strings.Contains(text, "%!") || strings.Contains(text, "NaN") {
 				r.t.Errorf("badly told: %s", text)
 			}
-		case f.Severity > model.Info && !slices.Contains(want.also, f.Code) && !slices.Contains(want.also, full):
+		case f.Severity > diagnose.Info && !slices.Contains(want.also, f.Code) && !slices.Contains(want.also, full):
 			r.t.Errorf("false alarm at %s: %s %s %q", f.after, full, f.Summary, f.Evidence)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
+	"mqtriage/model/history"
 	"mqtriage/sources/demo"
 	"mqtriage/sources/watch"
 )
@@ -85,15 +87,15 @@ func TestASearchByClientReadsTheConsumersOfEveryQueue(t *testing.T) {
 	}
 	r.Look(nil, true)
 	q := r.until(50 * time.Second).queue(busy.Name)
-	if filter := (model.Filter{Client: model.ParsePattern("w-2")}); !filter.Queue(q) || q.Attached.Float() != 3 || q.Readers[1].Load.Known() {
-		t.Errorf("three consumers with unknown loads were due: %+v", q.Readers)
+	if wanted := (filter.Filter{Client: filter.ParsePattern("w-2")}); !q.Passes(&wanted) || q.Attached.Float() != 3 || q.Consumers[1].Load.Known() {
+		t.Errorf("three consumers with unknown loads were due: %+v", q.Consumers)
 	}
 	if lists := b.Requests()["GET /api/consumers"]; lists != 1 {
 		t.Errorf("listed them %d times", lists)
 	}
 	b.Do(func() { busy.Workers[1].Tag = "renamed" })
-	if q := r.until(100 * time.Second).queue(busy.Name); q.Readers[0].ID != "renamed" {
-		t.Errorf("the list was not refreshed: %+v", q.Readers)
+	if q := r.until(100 * time.Second).queue(busy.Name); q.Consumers[0].ID != "renamed" {
+		t.Errorf("the list was not refreshed: %+v", q.Consumers)
 	}
 	r.expect(verdict{})
 }
@@ -173,11 +175,11 @@ func TestActiveGroupsAreReadBeforeDormantOnes(t *testing.T) {
 	launch(t, b)
 	r := newRig(t, b.URL, clock).until(40 * time.Second)
 	for _, estate := range r.past[3 : len(r.past)-1] {
-		if i := slices.IndexFunc(estate.Queues, func(q *model.QueueHistory) bool { return q.Scope == "g277" }); estate.Queues[i].ObservedAt != estate.At {
+		if i := slices.IndexFunc(estate.Queues, func(q *history.Queue) bool { return q.Scope == "g277" }); estate.Queues[i].ObservedAt != estate.At {
 			t.Fatal("a poll passed over the one group that has a client")
 		}
 	}
-	if len(r.estate().Queues) != 600 || slices.ContainsFunc(r.estate().Queues, func(q *model.QueueHistory) bool { return q.ObservedAt == q.FirstSeen }) {
+	if len(r.estate().Queues) != 600 || slices.ContainsFunc(r.estate().Queues, func(q *history.Queue) bool { return q.ObservedAt == q.FirstSeen }) {
 		t.Error("some dormant group has not had a second turn")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
 )
 
 // The kinds of broker.
@@ -47,7 +48,7 @@ type Settings struct {
 	Clock   Clock
 	Log     *slog.Logger
 	// Filter may narrow requests, where that cannot change a verdict.
-	Filter      model.Filter
+	Filter      filter.Filter
 	Events      bool
 	EventsTopic string
 	Probes      Probes

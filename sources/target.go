@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 )
 
 // Target is a parsed source URL.
@@ -24,16 +24,6 @@ type Target struct {
 	Credentials
 }
 
-var schemes = map[string]struct {
-	kind, port string
-	tls        bool
-}{
-	"emqx": {EMQX, "18083", false}, "emqx+http": {EMQX, "18083", false}, "emqx+https": {EMQX, "18084", true},
-	"rabbitmq": {RabbitMQ, "15672", false}, "rabbitmq+http": {RabbitMQ, "15672", false}, "rabbitmq+https": {RabbitMQ, "15671", true},
-	"rocketmq": {RocketMQ, "9876", false}, "rocketmq+tls": {RocketMQ, "9876", true},
-	"http": {"", "80", false}, "https": {"", "443", true},
-}
-
 // insteadOf names the address to use for a scheme that carries messages.
 var insteadOf = map[string]string{
 	"amqp": "rabbitmq://USER@%s:15672", "amqps": "rabbitmq+https://USER@%s:15671",
@@ -41,10 +31,7 @@ var insteadOf = map[string]string{
 	"tcp": "emqx://KEY@%s:18083", "ssl": "emqx+https://KEY@%s:18084", "ws": "emqx://KEY@%s:18083", "wss": "emqx+https://KEY@%s:18084",
 }
 
-var queryKeys = map[string][]string{EMQX: {"mqtt"}, RabbitMQ: {"vhost", "prometheus"}, "": {"mqtt", "vhost", "prometheus"}}
-
 var (
-	knownQuery = regexp.MustCompile(`\?(mqtt|vhost|prometheus)=`)
 	nextOption = regexp.MustCompile(`&[a-z_]+=`)
 	hostName   = regexp.MustCompile(`^[\pL\pN_.-]+$`)
 	schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]{0,20}$`)
@@ -53,12 +40,12 @@ var (
 
 // ParseTarget reads a source URL as people type and paste it: a password may
 // hold any character unescaped. No error repeats what could be a password.
-func ParseTarget(text string) (Target, error) {
-	name, rest, found := strings.Cut(strings.TrimSpace(text), "://")
+func (all Adapters) ParseTarget(typed string) (Target, error) {
+	name, rest, found := strings.Cut(strings.TrimSpace(typed), "://")
 	if name = strings.ToLower(name); !found || !schemeName.MatchString(name) {
 		return Target{}, errors.New("a source URL starts with emqx://, rabbitmq://, rocketmq:// or http(s)://")
 	}
-	rest, query := cutQuery(rest)
+	rest, query := all.cutQuery(rest)
 	login, rest, err := CutCredentials(rest)
 	if err != nil {
 		return Target{}, err
@@ -68,9 +55,9 @@ func ParseTarget(text string) (Target, error) {
 	if i := strings.IndexAny(rest, "/?#"); i >= 0 {
 		hosts, path = rest[:i], rest[i:]
 	}
-	scheme, known := schemes[name]
+	adapter, scheme, unknown := all.find(name)
 	for _, host := range strings.FieldsFunc(hosts, func(r rune) bool { return r == ',' || r == ';' || r == ' ' }) {
-		address, err := WithPort(host, scheme.port)
+		address, err := WithPort(host, scheme.Port)
 		if err != nil {
 			return Target{}, err
 		}
@@ -82,29 +69,32 @@ func ParseTarget(text string) (Target, error) {
 	case insteadOf[name] != "":
 		host := t.Hosts[0][:strings.LastIndexByte(t.Hosts[0], ':')]
 		return Target{}, fmt.Errorf("%s:// is for messages; mqtriage reads the admin API: use "+insteadOf[name], name, host)
-	case !known:
-		return Target{}, fmt.Errorf("unknown scheme %s://: use emqx, emqx+https, rabbitmq, rabbitmq+https, rocketmq, rocketmq+tls, http or https", name)
-	case len(t.Hosts) > 1 && scheme.kind != RocketMQ:
+	case unknown != nil:
+		return Target{}, unknown
+	case len(t.Hosts) > 1 && !adapter.SeveralHosts:
 		return Target{}, errors.New("only rocketmq:// takes several hosts; any one node of this cluster answers for all")
 	}
-	t.Kind, t.TLS = scheme.kind, scheme.tls
+	t.Kind, t.TLS = adapter.Kind, scheme.TLS
 	path, _, _ = strings.Cut(path, "#")
 	if path, found = strings.CutSuffix(path, "?"); !found && strings.Contains(path, "?") {
-		var unknown string
-		if path, unknown, _ = strings.Cut(path, "?"); t.Kind != "" { // a browser's URL has options of its own
-			query = unknown
+		var foreign string
+		if path, foreign, _ = strings.Cut(path, "?"); t.Kind != "" { // a browser's URL has options of its own
+			query = foreign
 		}
 	}
 	t.Prefix = apiPath.ReplaceAllString(path, "")
-	return t, t.readQuery(query)
+	return t, t.readQuery(query, adapter.Options)
 }
 
 // cutQuery takes off our own options.
-func cutQuery(text string) (rest, query string) {
-	if at := knownQuery.FindStringIndex(text); at != nil {
-		return text[:at[0]], text[at[0]+1:]
+func (all Adapters) cutQuery(url string) (rest, query string) {
+	first := len(url)
+	for _, option := range all.withWeb()[len(all)].Options {
+		if at := strings.Index(url[:first], "?"+option+"="); at >= 0 {
+			first = at
+		}
 	}
-	return text, ""
+	return url[:first], strings.TrimPrefix(url[first:], "?")
 }
 
 // WithPort checks a host, and gives it a port if it has none.
@@ -115,13 +105,13 @@ func WithPort(address, defaultPort string) (string, error) {
 	} else if n, err := strconv.Atoi(port); err != nil || n < 1 || n > 65535 {
 		return "", errors.New("the port is not a number from 1 to 65535; credentials go before the host, as in USER:PASSWORD@host:port")
 	}
-	if ip, _, _ := strings.Cut(host, "%"); !hostName.MatchString(host) && (net.ParseIP(ip) == nil || model.Inert(host) != host || strings.ContainsAny(host, "[]")) {
+	if ip, _, _ := strings.Cut(host, "%"); !hostName.MatchString(host) && (net.ParseIP(ip) == nil || text.Inert(host) != host || strings.ContainsAny(host, "[]")) {
 		return "", errors.New("the host is neither a name nor an address; an IPv6 address is written [::1]:port")
 	}
 	return net.JoinHostPort(unescape(host), port), nil
 }
 
-func (t *Target) readQuery(query string) error {
+func (t *Target) readQuery(query string, options []string) error {
 	t.Query = url.Values{}
 	for query != "" {
 		option := query
@@ -131,7 +121,7 @@ func (t *Target) readQuery(query string) error {
 			query = ""
 		}
 		key, value, _ := strings.Cut(option, "=")
-		if !slices.Contains(queryKeys[t.Kind], key) {
+		if !slices.Contains(options, key) {
 			return errors.New("the URL has an unknown option: emqx takes ?mqtt=, rabbitmq takes ?vhost= and ?prometheus=")
 		}
 		if !strings.Contains(value, "://") { // a nested URL decodes its own password

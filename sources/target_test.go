@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"mqtriage/sources"
+	"mqtriage/ui/cli"
 )
 
 func TestSourceURLsAsPeopleTypeThem(t *testing.T) {
@@ -31,7 +31,7 @@ func TestSourceURLsAsPeopleTypeThem(t *testing.T) {
 		"https://k:s@x.example:8443/api/v5":                  " https://x.example:8443 k:s map[]",
 		"rocketmq://AK:SK@ns1, ns2:1;[::1]":                  "rocketmq http://ns1:9876 AK:SK map[] [ns2:1 [::1]:9876]",
 	} {
-		target, err := sources.ParseTarget(text)
+		target, err := cli.Adapters.ParseTarget(text)
 		if err != nil {
 			t.Errorf("%s: %v", text, err)
 			continue
@@ -57,7 +57,7 @@ func TestBadSourceURLsNameTheCauseAndNotThePassword(t *testing.T) {
 		"http://host/nodes/rabbit@other":               "either of two hosts",
 		"u:hunter2@h://x":                              "starts with",
 	} {
-		if _, err := sources.ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := cli.Adapters.ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
@@ -68,17 +68,17 @@ func FuzzParseTarget(f *testing.F) {
 		f.Add(seed, "p@/#%")
 	}
 	f.Fuzz(func(t *testing.T, text, password string) {
-		if target, err := sources.ParseTarget(text); err == nil {
+		if target, err := cli.Adapters.ParseTarget(text); err == nil {
 			if _, _, err := net.SplitHostPort(target.Hosts[0]); err != nil {
 				t.Errorf("%q gave the host %q", text, target.Hosts[0])
 			}
 		}
 		// Whatever follows the host, the password goes nowhere else.
-		if target, err := sources.ParseTarget("http://user:secret@host:1/" + text); err == nil && target.Hosts[0] != "host:1" {
+		if target, err := cli.Adapters.ParseTarget("http://user:secret@host:1/" + text); err == nil && target.Hosts[0] != "host:1" {
 			t.Errorf("with the path %q the host is %q", text, target.Hosts[0])
 		}
 		// Whatever the password, all of it goes to the host after it, or to none.
-		target, err := sources.ParseTarget("emqx://user:x" + password + "@host")
+		target, err := cli.Adapters.ParseTarget("emqx://user:x" + password + "@host")
 		if whole := err == nil && target.User != "" && !strings.Contains(password, "@"); whole && target.Hosts[0] != "host:18083" {
 			t.Errorf("with the password %q the host is %q", password, target.Hosts[0])
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
@@ -25,15 +26,15 @@ func (s *Screen) mute() tea.Cmd {
 	if !chosen {
 		return nil
 	}
-	entries := []model.Ignore{{Code: f.Code, Source: f.Source, Queue: cmp.Or(f.Queue, f.Subject)}}
+	entries := []diagnose.Ignore{{Code: f.Code, Source: f.Source, Queue: cmp.Or(f.Queue, f.About)}}
 	if len(f.Queues) > 0 && f.Queue != "" {
 		entries = nil
 		for _, name := range f.Queues {
-			entries = append(entries, model.Ignore{Code: f.Code, Source: f.Source, Queue: name})
+			entries = append(entries, diagnose.Ignore{Code: f.Code, Source: f.Source, Queue: name})
 		}
 	}
 	if len(entries) > 20 || len(f.Queues) > 0 && f.Queue == "" { // a crowd is muted as a kind
-		entries = []model.Ignore{{Code: f.Code, Source: f.Source}}
+		entries = []diagnose.Ignore{{Code: f.Code, Source: f.Source}}
 	}
 	s.lens.Ignores, s.page, s.findings.pinned = slices.Concat(s.lens.Ignores, entries), nil, false
 	s.narrow()
@@ -50,16 +51,11 @@ func (s *Screen) unmute() tea.Cmd {
 
 // copy goes through the terminal, so it reaches the user's own clipboard over SSH.
 func (s *Screen) copy() tea.Cmd {
-	var words string
-	if f, chosen := s.findings.selected(); chosen && s.focus == findingsPane && (s.page == nil || s.page.title != "QUEUE") {
-		words = strings.Join(report.Story(f), "\n")
-	} else if r, chosen := s.consumers.selected(); chosen && s.focus == consumersPane && s.page == nil {
-		words = model.Inert(r.ID)
-	} else if d, chosen := s.drops.selected(); chosen && s.focus == dropsPane {
-		words = model.Inert(cmp.Or(d.Client, d.Topic, d.Queue, d.Publisher, d.Reason, d.Mark))
-	} else if q, chosen := s.queues.selected(); chosen {
-		words = model.Inert(q.Name)
-	} else {
+	words := cmp.Or(s.active().copied(), s.queues.copied())
+	if s.page != nil && s.page.copied != nil {
+		words = s.page.copied()
+	}
+	if words == "" {
 		return nil
 	}
 	first, _, _ := strings.Cut(words, "\n")

@@ -8,6 +8,9 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
@@ -16,13 +19,13 @@ import (
 // on a large estate, so it is done aside; filtering is done at once.
 type board struct {
 	*watch.Snapshot
-	findings []*model.Finding
+	findings []*diagnose.Finding
 	blame    report.Blame
-	queues   []*model.QueueHistory
-	troubled []*model.QueueHistory
-	index    *model.QueueIndex
-	drops    []*model.Drop
-	timeline []*model.Change
+	queues   []*history.Queue
+	troubled []*history.Queue
+	index    *history.Index
+	drops    []*loss.Entry
+	timeline []*watch.Event
 	// unread is the number of queues whose consumers are not known.
 	unread int
 	// sourceWidth is that of the longest source's name, within reason.
@@ -35,18 +38,18 @@ func newBoard(snapshot *watch.Snapshot, lens watch.Lens, order report.Order) *bo
 	b := &board{Snapshot: snapshot, findings: snapshot.Findings(), timeline: snapshot.Timeline()}
 	b.blame = report.NewBlame(b.findings, &lens)
 	b.queues = report.Rank(snapshot, b.blame, order)
-	b.troubled = keep(b.queues, func(q *model.QueueHistory) bool { return b.blame.Severity(q) > 0 })
+	b.troubled = keep(b.queues, func(q *history.Queue) bool { return b.blame.Severity(q) > 0 })
 	for _, q := range b.queues {
 		if q.Brief && q.MembersAt == 0 && !q.Down {
 			b.unread++
 		}
 	}
-	b.index = model.NewQueueIndex(b.queues)
+	b.index = history.NewIndex(b.queues)
 	for _, source := range snapshot.Sources {
 		_, width := report.Fit(source.Name, 12)
 		b.drops, b.sourceWidth = append(b.drops, source.Losses.Log...), max(b.sourceWidth, width)
 	}
-	slices.SortStableFunc(b.drops, func(x, y *model.Drop) int { return cmp.Compare(x.First, y.First) })
+	slices.SortStableFunc(b.drops, func(x, y *loss.Entry) int { return cmp.Compare(x.First, y.First) })
 	b.took = time.Since(began)
 	return b
 }
@@ -89,30 +92,6 @@ func (s *Screen) show(b *board) {
 	s.narrow()
 }
 
-// narrow applies the filters to every pane.
-func (s *Screen) narrow() {
-	b, filter := s.board, &s.lens.Filter
-	queues := b.queues
-	if !filter.Empty() {
-		queues = b.index.Select(filter)
-	}
-	findings, muted := s.lens.Findings(b.findings)
-	s.findings.set(findings)
-	s.drops.set(keep(b.drops, func(d *model.Drop) bool {
-		return (filter.Empty() || filter.Drop(d)) && (!s.problemsOnly || d.Fate != model.Kept)
-	}))
-	if s.onTimeline {
-		s.timeline.set(keep(b.timeline, func(c *model.Change) bool { return report.Concerns(filter, c) && (!s.problemsOnly || !c.Routine) }))
-	}
-	_, s.totals = report.Tally(b.Snapshot, filter)
-	if s.problemsOnly {
-		queues = keep(b.troubled, filter.Queue)
-	}
-	s.muted = muted
-	s.queues.set(queues)
-	s.link()
-}
-
 func keep[T any](items []T, test func(T) bool) (kept []T) {
 	for _, item := range items {
 		if test(item) {
@@ -120,19 +99,6 @@ func keep[T any](items []T, test func(T) bool) (kept []T) {
 		}
 	}
 	return kept
-}
-
-// link points the queue pane at the selected finding, and the consumer pane at the selected queue.
-func (s *Screen) link() {
-	if f, chosen := s.findings.selected(); chosen && !s.unlinked && f.QueueID != "" {
-		s.queues.seek(report.QueueKey{Source: f.Source, ID: f.QueueID})
-	}
-	var readers []*model.Reader
-	if q, chosen := s.queues.selected(); chosen {
-		s.culprits = s.board.blame.Culprits(q)
-		readers = report.Readers(q, &s.lens.Filter, s.culprits)
-	}
-	s.consumers.set(readers)
 }
 
 // moment is the time that the screen shows.

@@ -5,21 +5,49 @@ import (
 	"slices"
 	"strings"
 
+	tea "github.com/charmbracelet/bubbletea"
+
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/loss"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
 
 // dropKey is a line of the log, whose count grows as repeats fold into it.
 type dropKey struct {
-	first        model.Time
-	source, mark string
+	first          model.Time
+	source, remark string
 	model.DropKey
 }
 
-func keyOfDrop(d *model.Drop) dropKey { return dropKey{d.First, d.Source, d.Mark, d.DropKey} }
+func keyOfDrop(d *loss.Entry) dropKey { return dropKey{d.First, d.Source, d.Remark, d.DropKey} }
 
-func (s *Screen) dropLines(width, height int) []string {
+// dropsPane is the drop log.
+type dropsPane struct{ list[*loss.Entry, dropKey] }
+
+func (p *dropsPane) narrow(s *Screen) {
+	p.setLog(keep(s.board.drops, func(d *loss.Entry) bool {
+		return d.Passes(&s.lens.Filter) && (!s.problemsOnly || d.Fate != model.Kept)
+	}), keyOfDrop)
+}
+
+func (p *dropsPane) wants(screenHeight int) (least, most int) { return 3, max(4, screenHeight/5) }
+
+func (p *dropsPane) enter(s *Screen) tea.Cmd {
+	s.page = s.lossPage()
+	return nil
+}
+
+func (p *dropsPane) copied() string {
+	if d, chosen := p.selected(); chosen {
+		return text.Inert(cmp.Or(d.Client, d.Topic, d.Queue, d.Publisher, d.Reason, d.Remark))
+	}
+	return ""
+}
+
+func (p *dropsPane) lines(s *Screen, width, height int) []string {
 	t, rows := &s.theme, s.drops.window(height-1)
 	var about []string
 	unnamed := int64(0)
@@ -30,26 +58,26 @@ func (s *Screen) dropLines(width, height int) []string {
 	}
 	if s.drops.pinned {
 		about = append(about, position(s.drops.top, len(rows), len(s.drops.rows))+", G follows")
-		if len(s.board.drops) >= model.LogLines {
+		if len(s.board.drops) >= loss.LogLines {
 			about = append(about, "older lines are only in the totals")
 		}
 	} else if slices.ContainsFunc(s.board.Sources, func(source *watch.SourceView) bool { return source.Broker.Feed == model.FeedOff }) && !s.board.Replay {
 		about = append(about, "e: single drops")
 	}
 	if unnamed > 0 {
-		about = slices.Insert(about, 0, model.Count(float64(unnamed))+" counted, being traced")
+		about = slices.Insert(about, 0, text.Count(float64(unnamed))+" counted, being traced")
 	}
 	right := strings.Join(about, " · ")
-	lines := []string{s.title(dropsPane, "DROPS", width).rule(t.dim, widthOf(right)+1).add(t.dim, right).String()}
+	lines := []string{s.title(p, "DROPS", width).rule(t.dim, widthOf(right)+1).add(t.dim, right).String()}
 	c := layOutDrops(rows, width-11-s.board.sourceWidth)
 	for i, d := range rows {
 		selected := s.drops.isSelected(i)
-		l := newLine(width).add(t.title, map[bool]string{true: "▸", false: " "}[selected && s.focus == dropsPane])
+		l := newLine(width).add(t.title, map[bool]string{true: "▸", false: " "}[selected && s.focus == p])
 		l.left(t.dim, report.Clock(d.First), 8).left(t.dim, d.Source, s.board.sourceWidth)
-		if d.Mark != "" {
-			lines = append(lines, l.add(t.accent, "── "+d.Mark).String())
+		if d.Remark != "" {
+			lines = append(lines, l.add(t.accent, "── "+d.Remark).String())
 		} else {
-			lines = append(lines, s.dropCells(l, d, c, s.emphasis(dropsPane, selected)).String())
+			lines = append(lines, s.dropCells(l, d, c, s.emphasis(p, selected)).String())
 		}
 	}
 	if len(rows) == 0 {
@@ -60,21 +88,21 @@ func (s *Screen) dropLines(width, height int) []string {
 
 type dropColumns struct{ reason, place, who, amount, standing int }
 
-func layOutDrops(rows []*model.Drop, width int) dropColumns {
+func layOutDrops(rows []*loss.Entry, width int) dropColumns {
 	c := dropColumns{
-		reason: widest(rows, 14, 20, func(d *model.Drop) string { return d.Reason }), amount: widest(rows, 6, 12, (*model.Drop).Amount),
+		reason: widest(rows, 14, 20, func(d *loss.Entry) string { return d.Reason }), amount: widest(rows, 6, 12, (*loss.Entry).Amount),
 		standing: widest(rows, 8, width/4, report.Standing),
 	}
 	free := width - c.reason - c.amount - c.standing - 5
-	c.who = widest(rows, min(free/2, 16), free/2, func(d *model.Drop) string { _, who := report.Where(d); return who })
+	c.who = widest(rows, min(free/2, 16), free/2, func(d *loss.Entry) string { _, who := report.Where(d); return who })
 	c.place = min(max(40, free-40), free-c.who)
 	return c
 }
 
-func (s *Screen) dropCells(l *line, d *model.Drop, c dropColumns, emphasis style) *line {
+func (s *Screen) dropCells(l *line, d *loss.Entry, c dropColumns, emphasis style) *line {
 	t, amount := &s.theme, s.theme.dim
 	if d.Fate == model.Lost {
-		amount = t.severity[model.Critical]
+		amount = t.severity[diagnose.Critical]
 	}
 	place, who := report.Where(d)
 	if who == "" {
@@ -89,22 +117,22 @@ func (s *Screen) dropCells(l *line, d *model.Drop, c dropColumns, emphasis style
 
 // lossPage totals the drops since watching began.
 func (s *Screen) lossPage() *page {
-	return &page{title: "LOSS", lines: func(width int) []string {
-		t, text := &s.theme, s.newText(width)
+	return &page{title: "LOSS", write: func(width int) []string {
+		t, doc := &s.theme, s.newProse(width)
 		drops, totals := report.Tally(s.board.Snapshot, &s.lens.Filter)
-		text.paragraph(1, t.bold, "Lost "+report.Lost(totals, s.board.Sources)+" since watching began; "+model.Count(float64(totals.Uncertain))+" maybe lost; "+model.Count(float64(totals.Kept))+" dropped and not lost")
-		text.paragraph(1, t.dim, "event: the broker reported that message. counted: an exact counter moved. inferred: worked out from gauges, ≥ a lower bound, ~ an estimate.")
-		text.heading("By reason")
+		doc.paragraph(1, t.bold, "Lost "+report.Lost(totals, s.board.Sources)+" since watching began; "+text.Count(float64(totals.Uncertain))+" maybe lost; "+text.Count(float64(totals.Kept))+" dropped and not lost")
+		doc.paragraph(1, t.dim, "event: the broker reported that message. counted: an exact counter moved. inferred: worked out from gauges, ≥ a lower bound, ~ an estimate.")
+		doc.heading("By reason")
 		for _, sum := range report.ByReason(drops) {
-			text.add(text.line().left(t.dim, sum.Source, s.board.sourceWidth).left(plain, sum.Reason, 20).right(plain, sum.Amount(), 12).add(t.dim, report.Standing(sum)))
+			doc.add(doc.line().left(t.dim, sum.Source, s.board.sourceWidth).left(plain, sum.Reason, 20).right(plain, sum.Amount(), 12).add(t.dim, report.Standing(sum)))
 		}
-		text.heading("Largest")
-		slices.SortStableFunc(drops, func(a, b *model.Drop) int { return cmp.Compare(b.Count, a.Count) })
+		doc.heading("Largest")
+		slices.SortStableFunc(drops, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })
 		drops = drops[:min(len(drops), 50)]
 		columns := layOutDrops(drops, width-4-s.board.sourceWidth)
 		for _, d := range drops {
-			text.add(s.dropCells(text.line().left(t.dim, d.Source, s.board.sourceWidth), d, columns, plain))
+			doc.add(s.dropCells(doc.line().left(t.dim, d.Source, s.board.sourceWidth), d, columns, plain))
 		}
-		return text.lines
+		return doc.lines
 	}}
 }

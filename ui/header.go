@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
@@ -15,7 +17,7 @@ func (s *Screen) header(width, height int) []string {
 	t, at := &s.theme, s.moment()
 	lost, lostStyle := "lost "+report.Lost(s.totals, s.board.Sources), t.dim
 	if s.totals.Lost > 0 {
-		lostStyle = t.severity[model.Critical]
+		lostStyle = t.severity[diagnose.Critical]
 	}
 	caution := ""
 	if slices.ContainsFunc(s.board.Sources, func(source *watch.SourceView) bool { return source.Simulated }) {
@@ -28,9 +30,9 @@ func (s *Screen) header(width, height int) []string {
 	left := newLine(width-right).add(t.bold, " mqtriage")
 	for _, source := range s.board.Sources {
 		mark, look, word := s.health(source)
-		left.gap(2).add(look, mark).gap(1).add(plain, model.Clip(source.Name, 16)).add(look, strings.TrimRight(" "+word, " "))
+		left.gap(2).add(look, mark).gap(1).add(plain, text.Clip(source.Name, 16)).add(look, strings.TrimRight(" "+word, " "))
 	}
-	lines := []string{left.String() + newLine(min(width, right)).add(t.severity[model.Warning], caution).add(lostStyle, lost).gap(2).add(plain, report.Clock(at)).String()}
+	lines := []string{left.String() + newLine(min(width, right)).add(t.severity[diagnose.Warning], caution).add(lostStyle, lost).gap(2).add(plain, report.Clock(at)).String()}
 	if banner := s.travelBanner(); banner != "" {
 		lines = append(lines, newLine(width).add(t.banner, " "+banner+strings.Repeat(" ", max(0, width-1-widthOf(banner)))).String())
 	}
@@ -44,16 +46,16 @@ func (s *Screen) header(width, height int) []string {
 func (s *Screen) health(source *watch.SourceView) (mark string, look style, word string) {
 	t, at := &s.theme, s.moment()
 	switch state := source.State(at); {
-	case state == model.Connecting:
+	case state == history.Connecting:
 		return "◌", t.dim, "connecting"
-	case state == model.Down:
-		return "○", t.severity[model.Critical], "down " + model.Duration(at.Sub(source.Health.FailedAt))
-	case state == model.Stale:
-		return "◐", t.severity[model.Warning], model.Duration(at.Sub(source.Health.ReadAt)) + " old"
+	case state == history.Down:
+		return "○", t.severity[diagnose.Critical], "down " + text.Duration(at.Sub(source.Health.FailedAt))
+	case state == history.Stale:
+		return "◐", t.severity[diagnose.Warning], text.Duration(at.Sub(source.Health.ReadAt)) + " old"
 	case source.Broker.Loading != "":
 		return "◌", t.accent, "loading"
-	case state == model.Degraded:
-		return "◐", t.severity[model.Warning], "partial"
+	case state == history.Degraded:
+		return "◐", t.severity[diagnose.Warning], "partial"
 	case source.Broker.Feed.Flowing():
 		return "●", t.good, "+feed"
 	default:
@@ -66,7 +68,7 @@ func (s *Screen) sourceLines(width, height int) (lines []string) {
 	t, latest := &s.theme, s.watcher.Snapshot()
 	for _, trouble := range []string{latest.RecordingFailure, latest.Damage} {
 		if trouble != "" {
-			lines = append(lines, newLine(width).add(t.severity[model.Critical], " ! "+trouble).String())
+			lines = append(lines, newLine(width).add(t.severity[diagnose.Critical], " ! "+trouble).String())
 		}
 	}
 	for _, source := range s.board.Sources {
@@ -74,9 +76,9 @@ func (s *Screen) sourceLines(width, height int) (lines []string) {
 		start := func() *line { return newLine(width).gap(3).left(t.dim, source.Name, s.board.sourceWidth+1) }
 		switch {
 		case len(wrong) > 0:
-			text := report.Wrap(wrong[0], start().room-1)
-			for _, part := range text[:min(len(text), max(1, 4-len(s.board.Sources)))] {
-				lines = append(lines, start().add(t.severity[model.Warning], part).String())
+			parts := report.Wrap(wrong[0], start().room-1)
+			for _, part := range parts[:min(len(parts), max(1, 4-len(s.board.Sources)))] {
+				lines = append(lines, start().add(t.severity[diagnose.Warning], part).String())
 			}
 		case source.Broker.Loading != "":
 			lines = append(lines, start().add(t.accent, "loading: "+source.Broker.Loading).String())
@@ -91,11 +93,11 @@ func (s *Screen) sourceLines(width, height int) (lines []string) {
 func summary(source *watch.SourceView) string {
 	parts := []string{strings.TrimSpace(source.Kind + " " + source.Broker.Version)}
 	if source.Broker.Nodes > 1 {
-		parts = append(parts, model.Plural(source.Broker.Nodes, "node"))
+		parts = append(parts, text.Plural(source.Broker.Nodes, "node"))
 	}
-	parts = append(parts, model.Plural(len(source.Queues), "queue"), "polled each "+model.Duration(source.Broker.Pace))
+	parts = append(parts, text.Plural(len(source.Queues), "queue"), "polled each "+text.Duration(source.Broker.Pace))
 	if health := source.Health; health.RequestRate.Known() {
-		parts = append(parts, fmt.Sprintf("costs %s requests/s, %s kB/s", model.Rate(health.RequestRate.Float()), model.Rate(health.ByteRate.Float()/1000)))
+		parts = append(parts, fmt.Sprintf("costs %s requests/s, %s kB/s", text.Rate(health.RequestRate.Float()), text.Rate(health.ByteRate.Float()/1000)))
 	}
 	if feed := source.Broker.Feed; feed != "" {
 		parts = append(parts, "drop feed "+string(feed))
@@ -124,7 +126,7 @@ func (s *Screen) footer(width int) string {
 	hints := []string{"/ filter", "t topic", "c client", "enter why", "tab pane", "space pause", "[ rewind", "T timeline", "s sort", "z zoom", "m mute", "w save", "i sources"}
 	switch {
 	case s.typing != nil:
-		l.add(t.title, s.typing.name+": ").add(t.bold, s.typing.text).add(t.focused, " ").gap(2)
+		s.typing.draw(l, t)
 		hints = []string{"enter keep", "esc cancel", "* + # wildcards", "! exclude"}
 	case s.now < s.statusEnds:
 		return l.add(t.title, s.status).String()

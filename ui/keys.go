@@ -2,13 +2,12 @@ package ui
 
 import (
 	"math"
-	"regexp"
 	"time"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"mqtriage/model"
+	"mqtriage/model/filter"
 	"mqtriage/ui/report"
 )
 
@@ -25,26 +24,34 @@ func (s *Screen) bindings() []binding {
 	do := func(act func()) func() tea.Cmd { return func() tea.Cmd { act(); return nil } }
 	move := func(by int) func() tea.Cmd { return do(func() { s.move(by) }) }
 	step := func(by time.Duration) func() tea.Cmd { return func() tea.Cmd { return s.step(by) } }
-	filter := func(field int) func() tea.Cmd { return do(func() { s.startTyping(field) }) }
+	typeInto := func(field int) func() tea.Cmd { return do(func() { s.startTyping(field) }) }
 	_, height := s.size()
 	return []binding{
-		bind("↑↓ j k", "move", move(-1), "up", "k"), bind("", "", move(1), "down", "j"),
-		bind("pgup pgdn", "move by a page", move(-height/2), "pgup", "ctrl+b"), bind("", "", move(height/2), "pgdown", "ctrl+f"),
-		bind("g G", "first, last", move(math.MinInt32), "g", "home"), bind("", "", move(math.MaxInt32), "G", "end"),
-		bind("tab", "next pane", do(func() { s.turn(1) }), "tab", "right"), bind("", "", do(func() { s.turn(panes - 1) }), "shift+tab", "left"),
+		bind("↑↓ j k", "move", move(-1), "up", "k"),
+		bind("", "", move(1), "down", "j"),
+		bind("pgup pgdn", "move by a page", move(-height/2), "pgup", "ctrl+b"),
+		bind("", "", move(height/2), "pgdown", "ctrl+f"),
+		bind("g G", "first, last", move(math.MinInt32), "g", "home"),
+		bind("", "", move(math.MaxInt32), "G", "end"),
+		bind("tab", "next pane", do(func() { s.turn(1) }), "tab", "right"),
+		bind("", "", do(func() { s.turn(-1) }), "shift+tab", "left"),
 		bind("enter", "why, or the details", s.enter, "enter"),
 		bind("esc", "back, or clear the filters", s.back, "esc"),
-		bind("t", "filter by topic or queue", filter(0), "t"),
-		bind("c", "filter by client", filter(1), "c"),
-		bind("/", "filter by anything", filter(2), "/"),
+		bind("t", "filter by topic or queue", typeInto(0), "t"),
+		bind("c", "filter by client", typeInto(1), "c"),
+		bind("/", "filter by anything", typeInto(2), "/"),
 		bind("!", "problems only", do(func() { s.problemsOnly = !s.problemsOnly; s.narrow() }), "!"),
 		bind("s", "sort the queues", s.sort, "s"),
 		bind("z", "zoom the pane", do(func() { s.zoomed = !s.zoomed }), "z"),
-		bind("m M", "mute a finding, unmute all", s.mute, "m"), bind("", "", s.unmute, "M"),
+		bind("m M", "mute a finding, unmute all", s.mute, "m"),
+		bind("", "", s.unmute, "M"),
 		bind("space", "pause, or play", s.pause, " "),
-		bind("[ ]", "5 s back, forward", step(-5*time.Second), "["), bind("", "", step(5*time.Second), "]"),
-		bind("{ }", "1 min back, forward", step(-time.Minute), "{"), bind("", "", step(time.Minute), "}"),
-		bind("+ -", "play faster, slower", do(func() { s.pace(2) }), "+", "="), bind("", "", do(func() { s.pace(0.5) }), "-"),
+		bind("[ ]", "5 s back, forward", step(-5*time.Second), "["),
+		bind("", "", step(5*time.Second), "]"),
+		bind("{ }", "1 min back, forward", step(-time.Minute), "{"),
+		bind("", "", step(time.Minute), "}"),
+		bind("+ -", "play faster, slower", do(func() { s.pace(2) }), "+", "="),
+		bind("", "", do(func() { s.pace(0.5) }), "-"),
 		bind("L", "back to live", s.goLive, "L", "l"),
 		bind("T", "timeline", do(func() { s.onTimeline, s.page = !s.onTimeline, nil; s.narrow() }), "T"),
 		bind("i", "sources: health and cost", do(func() { s.page = s.sourcesPage() }), "i"),
@@ -53,7 +60,8 @@ func (s *Screen) bindings() []binding {
 		bind("y", "copy the finding or id", s.copy, "y"),
 		bind("?", "this help", do(func() { s.page = s.helpPage() }), "?"),
 		bind("q", "quit", func() tea.Cmd { return tea.Quit }, "q"),
-		bind("", "", s.suspend, "ctrl+z"), bind("", "", func() tea.Cmd { return tea.ClearScreen }, "ctrl+l"),
+		bind("", "", s.suspend, "ctrl+z"),
+		bind("", "", func() tea.Cmd { return tea.ClearScreen }, "ctrl+l"),
 	}
 }
 
@@ -77,49 +85,19 @@ func (s *Screen) press(pressed tea.KeyMsg) tea.Cmd {
 	return nil
 }
 
-func (s *Screen) turn(by pane) { s.focus, s.page, s.onTimeline = (s.focus+by)%panes, nil, false }
-
 func (s *Screen) move(by int) {
-	switch {
-	case s.page != nil:
+	if s.page != nil {
 		s.page.top = max(0, s.page.top+by)
-	case s.onTimeline:
-		s.timeline.move(by)
-	case s.focus == findingsPane:
-		s.findings.move(by)
-		s.unlinked, s.queues.pinned, s.consumers.pinned = false, false, false
-		s.link()
-	case s.focus == queuesPane:
-		s.queues.move(by)
-		s.unlinked, s.consumers.pinned = true, false
-		s.link()
-	case s.focus == consumersPane:
-		s.queues.move(0) // the queue must stay while its consumers are looked through
-		s.unlinked = true
-		s.consumers.move(by)
-	default:
-		s.drops.move(by)
+	} else {
+		s.active().move(s, by)
 	}
 }
 
 func (s *Screen) enter() tea.Cmd {
-	f, hasFinding := s.findings.selected()
-	q, hasQueue := s.queues.selected()
-	switch {
-	case s.page != nil:
-		s.page = nil
-	case s.onTimeline:
-		return s.visitChange()
-	case s.focus == dropsPane:
-		s.page = s.lossPage()
-	case s.focus == findingsPane && hasFinding:
-		s.findings.move(0)
-		s.page = s.findingPage(f)
-	case hasQueue:
-		s.queues.move(0)
-		s.unlinked, s.page = true, s.queuePage(q)
+	if s.page != nil {
+		return s.back()
 	}
-	return nil
+	return s.active().enter(s)
 }
 
 // back undoes one thing at a time. It never quits: half an arrow key reads as esc.
@@ -132,7 +110,7 @@ func (s *Screen) back() tea.Cmd {
 	case s.zoomed:
 		s.zoomed = false
 	case !s.lens.Filter.Empty() || s.problemsOnly:
-		s.lens.Filter, s.problemsOnly = model.Filter{}, false
+		s.lens.Filter, s.problemsOnly = filter.Filter{}, false
 		s.narrow()
 	case !s.board.Replay:
 		return s.goLive()
@@ -145,45 +123,4 @@ func (s *Screen) sort() tea.Cmd {
 	s.unlinked, s.queues.pinned = s.order != report.WorstFirst, false
 	s.say("queues are sorted " + s.order.String())
 	return s.prepare()
-}
-
-// keyReader undoes what a slow link does to keys: several arrive as one, and one arrives in pieces.
-type keyReader struct {
-	// partial is the start of what may be an escape sequence.
-	partial string
-	at      model.Time
-}
-
-var (
-	sequenceEnd = regexp.MustCompile(`^[\[O]([ABCDHFZ]|[1-6]~)`)
-	sequences   = map[string]tea.KeyType{
-		"A": tea.KeyUp, "B": tea.KeyDown, "C": tea.KeyRight, "D": tea.KeyLeft, "H": tea.KeyHome, "F": tea.KeyEnd, "Z": tea.KeyShiftTab,
-		"1~": tea.KeyHome, "2~": tea.KeyInsert, "3~": tea.KeyDelete, "4~": tea.KeyEnd, "5~": tea.KeyPgUp, "6~": tea.KeyPgDown,
-	}
-)
-
-func (r *keyReader) split(message tea.KeyMsg, now model.Time) (keys []tea.KeyMsg) {
-	partial, runes := r.partial, string(message.Runes)
-	r.partial = ""
-	if message.Alt && runes == "[" {
-		r.partial, r.at = "\x1b[", now
-		return nil
-	} else if message.Alt { // esc, and another key right behind it
-		keys, message.Alt = append(keys, tea.KeyMsg{Type: tea.KeyEsc}), false
-	}
-	if message.Type == tea.KeyEsc {
-		r.partial, r.at = "\x1b", now
-	}
-	if message.Type != tea.KeyRunes || message.Paste {
-		return append(keys, message)
-	}
-	if partial != "" && now.Sub(r.at) < time.Second {
-		if match := sequenceEnd.FindStringSubmatch(partial[1:] + runes); match != nil {
-			keys, runes = append(keys, tea.KeyMsg{Type: sequences[match[1]]}), (partial[1:] + runes)[len(match[0]):]
-		}
-	}
-	for _, single := range runes {
-		keys = append(keys, tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{single}})
-	}
-	return keys
 }

@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/text"
 	"mqtriage/ui/report"
 )
 
@@ -18,22 +19,54 @@ const (
 	cramped = 14
 )
 
+// frame is where everything goes. Update works it out, so that View changes nothing.
+type frame struct {
+	header []string
+	bands  []band
+}
+
+// band is a stretch of the screen's height, with one drawing or two side by side.
+type band struct {
+	left, right drawing
+	height      int
+}
+
+func (s *Screen) arrange() {
+	width, height := s.size()
+	s.frame = frame{header: s.header(width, height)}
+	if room := height - len(s.frame.header) - 1; room > 0 {
+		s.frame.bands = s.bands(width, room)
+	}
+	if s.page != nil {
+		s.page.text = s.page.write(width)
+	}
+	for _, b := range s.frame.bands {
+		b.left.scroll(b.height - 1)
+		if b.right != nil {
+			b.right.scroll(b.height - 1)
+		}
+		if b.left == &s.queues {
+			s.queues.askForCloserLook(s, b.height-1)
+		}
+	}
+}
+
 // View draws the frame, exactly as tall as the terminal.
 func (s *Screen) View() string {
 	width, height := s.size()
-	lines := s.header(width, height)
-	if room := height - len(lines) - 1; room > 0 {
-		lines = append(lines, filled(s.body(width, room), width, room)...)
+	lines := slices.Clone(s.frame.header)
+	for _, b := range s.frame.bands {
+		lines = append(lines, b.lines(s, width)...)
 	}
-	lines = append(lines[:min(len(lines), max(1, height-1))], s.footer(width))[:height]
+	lines = append(filled(lines, width, height)[:max(1, height-1)], s.footer(width))[:height]
 	for i := range lines {
 		lines[i] = strings.TrimRight(lines[i], " ")
 	}
-	frame := strings.Join(lines, "\n")
+	whole := strings.Join(lines, "\n")
 	if s.options.ASCII {
-		return report.ASCII(frame)
+		return report.ASCII(whole)
 	}
-	return frame
+	return whole
 }
 
 func (s *Screen) size() (width, height int) {
@@ -43,34 +76,52 @@ func (s *Screen) size() (width, height int) {
 	return s.width, s.height
 }
 
-func (s *Screen) body(width, height int) []string {
-	draw := [panes]func(width, height int) []string{s.findingLines, s.queueLines, s.consumerLines, s.dropLines}
-	switch {
-	case s.page != nil:
-		return s.pageLines(width, height)
-	case s.onTimeline:
-		return s.timelineLines(width, height)
-	case s.zoomed || height < cramped-2:
-		return draw[s.focus](width, height)
-	case width >= wide && height >= 24:
-		left := width / 2
-		heights := share(height, []int{min(18, height/3), len(s.queues.rows) + 2, max(len(s.consumers.rows)+2, height/4)}, []int{8, 5, 5}, 2)
-		return slices.Concat(
-			beside(draw[findingsPane], s.whyLines, left, width, heights[0]),
-			filled(draw[queuesPane](width, heights[1]), width, heights[1]),
-			beside(draw[consumersPane], draw[dropsPane], left, width, heights[2]))
+func (s *Screen) bands(width, height int) (bands []band) {
+	if s.page != nil {
+		return []band{{left: s.page, height: height}}
+	} else if s.onTimeline || s.zoomed || height < cramped-2 {
+		return []band{{left: s.active(), height: height}}
 	}
-	// The consumer pane's height does not follow the selection, or the panes would jump under the cursor.
-	wants := []int{1 + max(1, len(s.findings.rows)), 1 + max(1, len(s.queues.rows)), max(5, height/5), max(4, height/5)}
-	var lines []string
-	for i, height := range share(height, wants, []int{2, 3, 3, 3}, int(dropsPane)) {
-		lines = append(lines, filled(draw[i](width, height), width, height)...)
+	var least, wants []int
+	add := func(b band, atLeast, atMost int) {
+		bands, least, wants = append(bands, b), append(least, atLeast), append(wants, atMost)
+	}
+	sideBySide := width >= wide && height >= 24
+	for _, p := range s.panes {
+		atLeast, atMost := p.wants(height)
+		switch {
+		case sideBySide && p == &s.findings:
+			add(band{left: p, right: why{}}, 8, min(18, height/3))
+		case sideBySide && p == &s.consumers:
+			add(band{left: p, right: &s.drops}, 5, max(len(s.consumers.rows)+2, height/4))
+		case sideBySide && p == &s.drops:
+		case sideBySide:
+			add(band{left: p}, 5, atMost+1)
+		default:
+			add(band{left: p}, atLeast, atMost)
+		}
+	}
+	for i, height := range share(height, wants, least) {
+		bands[i].height = height
+	}
+	return bands
+}
+
+func (b band) lines(s *Screen, width int) []string {
+	if b.right == nil {
+		return filled(b.left.lines(s, width, b.height), width, b.height)
+	}
+	split := width / 2
+	lines := filled(b.left.lines(s, split, b.height), split, b.height)
+	rest := width - split - 1
+	for i, right := range filled(b.right.lines(s, rest, b.height), rest, b.height) {
+		lines[i] += " " + right
 	}
 	return lines
 }
 
-// share deals rows to the panes in turn while they want more. One takes what is left.
-func share(height int, wants, least []int, taker int) []int {
+// share deals rows to the panes in turn while they want more. The last takes what is left.
+func share(height int, wants, least []int) []int {
 	heights := slices.Clone(least)
 	for _, h := range heights {
 		height -= h
@@ -83,33 +134,25 @@ func share(height int, wants, least []int, taker int) []int {
 			}
 		}
 	}
-	heights[taker] += height
+	heights[len(heights)-1] += height
 	return heights
-}
-
-func beside(left, right func(width, height int) []string, split, width, height int) []string {
-	lines := filled(left(split, height), split, height)
-	for i, text := range filled(right(width-split-1, height), width-split-1, height) {
-		lines[i] += " " + text
-	}
-	return lines
 }
 
 // title starts a pane's first line.
 func (s *Screen) title(p pane, name string, width int) *line {
-	if s.focus == p {
+	if s.active() == p {
 		return newLine(width).add(s.theme.focused, " "+name+" ")
 	}
 	return newLine(width).add(s.theme.title, " "+name+" ")
 }
 
 // row starts a line with the cursor and a severity.
-func (s *Screen) row(p pane, selected bool, severity model.Severity, width int) *line {
+func (s *Screen) row(p pane, selected bool, severity diagnose.Severity, width int) *line {
 	l := newLine(width)
 	switch {
-	case selected && s.focus == p:
+	case selected && s.active() == p:
 		l.add(s.theme.title, "▸")
-	case selected && p == queuesPane:
+	case selected && p == &s.queues:
 		l.add(s.theme.dim, "▸")
 	default:
 		l.gap(1)
@@ -118,7 +161,7 @@ func (s *Screen) row(p pane, selected bool, severity model.Severity, width int) 
 }
 
 func (s *Screen) emphasis(p pane, selected bool) style {
-	if selected && s.focus == p {
+	if selected && s.active() == p {
 		return s.theme.bold
 	}
 	return plain
@@ -129,7 +172,7 @@ func position(top, shown, all int) string {
 	if shown >= all {
 		return ""
 	}
-	return strconv.Itoa(top+1) + "-" + strconv.Itoa(top+shown) + " of " + model.Count(float64(all))
+	return strconv.Itoa(top+1) + "-" + strconv.Itoa(top+shown) + " of " + text.Count(float64(all))
 }
 
 // nothing says why a pane is empty.
@@ -144,7 +187,7 @@ func (s *Screen) nothing(width int, reason string) string {
 	case !read:
 		reason = "no source has been read yet"
 	case s.searchesClients() && s.board.unread > 0:
-		reason = "no match yet: the consumers of " + model.Plural(s.board.unread, "queue") + " have not been read"
+		reason = "no match yet: the consumers of " + text.Plural(s.board.unread, "queue") + " have not been read"
 	case !s.lens.Filter.Empty():
 		reason = "nothing here matches the filter; esc clears it"
 	}

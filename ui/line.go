@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/muesli/termenv"
 
-	"mqtriage/model"
+	"mqtriage/model/diagnose"
 	"mqtriage/ui/report"
 )
 
@@ -19,7 +19,7 @@ const plain style = ""
 // theme uses only the terminal's own colours, which its owner has made readable on its background.
 type theme struct {
 	bold, dim, title, focused, accent, good, banner style
-	severity                                        [model.Critical + 1]style
+	severity                                        [diagnose.Critical + 1]style
 }
 
 func newTheme(colour bool) theme {

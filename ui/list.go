@@ -14,8 +14,14 @@ type list[T any, K comparable] struct {
 	pin     K
 }
 
-func (l *list[T, K]) set(rows []T) {
-	l.rows = rows
+// setLog is set for rows that grow at their end.
+func (l *list[T, K]) setLog(rows []T, key func(T) K) {
+	l.followsEnd = true
+	l.set(rows, key)
+}
+
+func (l *list[T, K]) set(rows []T, key func(T) K) {
+	l.rows, l.key = rows, key
 	switch before := l.at; {
 	case l.pinned && l.seek(l.pin):
 		l.top += l.at - before
@@ -40,7 +46,7 @@ func (l *list[T, K]) seek(key K) bool {
 	return at >= 0
 }
 
-func (l *list[T, K]) move(by int) {
+func (l *list[T, K]) step(by int) {
 	l.at = max(0, min(l.at+by, len(l.rows)-1))
 	if l.pinned = len(l.rows) > 0 && (!l.followsEnd || l.at < len(l.rows)-1); l.pinned {
 		l.pin = l.key(l.rows[l.at])
@@ -54,13 +60,17 @@ func (l *list[T, K]) selected() (row T, chosen bool) {
 	return l.rows[l.at], true
 }
 
-// window scrolls to keep the cursor in sight, and gives the rows to draw.
-func (l *list[T, K]) window(height int) []T {
-	if height <= 0 {
-		return nil
-	}
-	l.top = max(0, min(max(l.top, l.at-height+1), l.at, len(l.rows)-height))
-	return l.rows[l.top:min(len(l.rows), l.top+height)]
+func (l *list[T, K]) move(_ *Screen, by int) { l.step(by) }
+
+func (l *list[T, K]) scroll(rows int) {
+	l.top = max(0, min(max(l.top, l.at-rows+1), l.at, len(l.rows)-rows))
+}
+
+func (l *list[T, K]) wants(int) (least, most int) { return 3, 1 + max(1, len(l.rows)) }
+
+// window is the rows to draw.
+func (l *list[T, K]) window(rows int) []T {
+	return l.rows[min(len(l.rows), l.top):min(len(l.rows), l.top+max(0, rows))]
 }
 
 // isSelected tests a row of the window.

@@ -3,31 +3,35 @@ package ui
 import (
 	tea "github.com/charmbracelet/bubbletea"
 
-	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/text"
 	"mqtriage/ui/report"
 )
 
 // page takes the place of the panes until the user goes back.
 type page struct {
 	title string
-	lines func(width int) []string
+	// write makes the text, which is kept until the next message.
+	write func(width int) []string
+	text  []string
 	hints []string
 	top   int
+	// copied, if set, is what the y key copies.
+	copied func() string
 	// confirm, if set, is what the y key agrees to.
 	confirm func() tea.Cmd
 }
 
-func (s *Screen) pageLines(width, height int) []string {
-	p := s.page
-	lines := p.lines(width)
-	p.top = max(0, min(p.top, len(lines)-height+1))
-	shown := lines[p.top:min(len(lines), p.top+height-1)]
-	place := position(p.top, len(shown), len(lines))
+func (p *page) scroll(rows int) { p.top = max(0, min(p.top, len(p.text)-rows)) }
+
+func (p *page) lines(s *Screen, width, height int) []string {
+	shown := p.text[p.top:min(len(p.text), p.top+height-1)]
+	place := position(p.top, len(shown), len(p.text))
 	return append([]string{newLine(width).add(s.theme.focused, " "+p.title+" ").rule(s.theme.dim, widthOf(place)+1).add(s.theme.dim, place).String()}, shown...)
 }
 
-// text builds the lines of a page.
-type text struct {
+// prose builds the lines of a page.
+type prose struct {
 	theme *theme
 	width int
 	lines []string
@@ -36,21 +40,21 @@ type text struct {
 // readable is the longest line of prose.
 const readable = 118
 
-func (s *Screen) newText(width int) *text { return &text{theme: &s.theme, width: width} }
+func (s *Screen) newProse(width int) *prose { return &prose{theme: &s.theme, width: width} }
 
-func (t *text) line() *line { return newLine(t.width).gap(3) }
-func (t *text) add(l *line) { t.lines = append(t.lines, l.String()) }
-func (t *text) blank()      { t.add(t.line()) }
+func (t *prose) line() *line { return newLine(t.width).gap(3) }
+func (t *prose) add(l *line) { t.lines = append(t.lines, l.String()) }
+func (t *prose) blank()      { t.add(t.line()) }
 
-func (t *text) heading(title string) { t.add(newLine(t.width).gap(1).add(t.theme.title, title)) }
+func (t *prose) heading(title string) { t.add(newLine(t.width).gap(1).add(t.theme.title, title)) }
 
-func (t *text) paragraph(indent int, look style, words string) {
+func (t *prose) paragraph(indent int, look style, words string) {
 	for _, part := range report.Wrap(words, min(readable, t.width-indent-1)) {
 		t.add(newLine(t.width).gap(indent).add(look, part))
 	}
 }
 
-func (t *text) bullet(look style, words string) {
+func (t *prose) bullet(look style, words string) {
 	mark := " · "
 	for _, part := range report.Wrap(words, min(readable, t.width-4)) {
 		t.add(newLine(t.width).add(t.theme.dim, mark).add(look, part))
@@ -60,46 +64,46 @@ func (t *text) bullet(look style, words string) {
 
 // notice is a page of plain paragraphs.
 func (s *Screen) notice(title string, paragraphs ...string) *page {
-	return &page{title: title, lines: func(width int) []string {
-		text := s.newText(width)
+	return &page{title: title, write: func(width int) []string {
+		doc := s.newProse(width)
 		for _, words := range paragraphs {
-			text.blank()
-			text.paragraph(1, plain, words)
+			doc.blank()
+			doc.paragraph(1, plain, words)
 		}
-		return text.lines
+		return doc.lines
 	}}
 }
 
 func (s *Screen) sourcesPage() *page {
-	return &page{title: "SOURCES", lines: func(width int) []string {
-		text := s.newText(width)
+	return &page{title: "SOURCES", write: func(width int) []string {
+		doc := s.newProse(width)
 		for _, source := range s.board.Sources {
 			mark, look, _ := s.health(source)
 			state := string(source.State(s.moment()))
 			if source.Health.ReadAt != 0 {
-				state += ", read " + model.Duration(s.moment().Sub(source.Health.ReadAt)) + " ago"
+				state += ", read " + text.Duration(s.moment().Sub(source.Health.ReadAt)) + " ago"
 			}
-			text.add(newLine(width).gap(1).add(look, mark).gap(1).add(s.theme.bold, source.Name).gap(2).add(look, state))
+			doc.add(newLine(width).gap(1).add(look, mark).gap(1).add(s.theme.bold, source.Name).gap(2).add(look, state))
 			if source.Health.ReadAt != 0 {
-				text.paragraph(3, s.theme.dim, summary(source))
+				doc.paragraph(3, s.theme.dim, summary(source))
 			}
 			wrong, rest := report.Notes(source)
 			for _, problem := range wrong {
-				text.bullet(s.theme.severity[model.Warning], problem)
+				doc.bullet(s.theme.severity[diagnose.Warning], problem)
 			}
 			for _, note := range rest {
-				text.bullet(plain, note)
+				doc.bullet(plain, note)
 			}
-			text.blank()
+			doc.blank()
 		}
-		return text.lines
+		return doc.lines
 	}}
 }
 
 func (s *Screen) helpPage() *page {
-	return &page{title: "HELP", lines: func(width int) []string {
+	return &page{title: "HELP", write: func(width int) []string {
 		const columnWidth = 39
-		text, bindings := s.newText(width), keep(s.bindings(), func(b binding) bool { return b.Help().Key != "" })
+		doc, bindings := s.newProse(width), keep(s.bindings(), func(b binding) bool { return b.Help().Key != "" })
 		columns := max(1, min(3, width/columnWidth))
 		rows := (len(bindings) + columns - 1) / columns
 		for row := range rows {
@@ -107,11 +111,11 @@ func (s *Screen) helpPage() *page {
 			for i := row; i < len(bindings); i += rows {
 				l.left(s.theme.accent, bindings[i].Help().Key, 9).left(plain, bindings[i].Help().Desc, columnWidth-11)
 			}
-			text.add(l)
+			doc.add(l)
 		}
-		text.blank()
-		text.paragraph(1, s.theme.dim, "Filters match any part of a name, in any case, and take * globs, MQTT + and #, and a leading ! to exclude.")
-		text.paragraph(1, s.theme.dim, "✖ messages are being lost or cannot move. ▲ they will be, or load is lopsided. • worth knowing. ? is unknown, never 0. × is an exact count, ≥ a lower bound, ~ an estimate.")
-		return text.lines
+		doc.blank()
+		doc.paragraph(1, s.theme.dim, "Filters match any part of a name, in any case, and take * globs, MQTT + and #, and a leading ! to exclude.")
+		doc.paragraph(1, s.theme.dim, "✖ messages are being lost or cannot move. ▲ they will be, or load is lopsided. • worth knowing. ? is unknown, never 0. × is an exact count, ≥ a lower bound, ~ an estimate.")
+		return doc.lines
 	}}
 }

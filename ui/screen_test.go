@@ -17,7 +17,8 @@ import (
 	"github.com/yuin/goldmark/extension"
 	htmlrenderer "github.com/yuin/goldmark/renderer/html"
 
-	"mqtriage/model"
+	"mqtriage/model/history"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 	"mqtriage/sources/demo"
 	"mqtriage/sources/emqx"
@@ -25,6 +26,7 @@ import (
 	"mqtriage/sources/recording"
 	"mqtriage/sources/watch"
 	"mqtriage/ui"
+	"mqtriage/ui/cli"
 	"mqtriage/ui/report"
 )
 
@@ -45,12 +47,12 @@ type desk struct {
 }
 
 func entry(name, url string, clock *demo.Clock) watch.Entry {
-	settings := sources.Settings{Target: must(sources.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute, Clock: clock, Log: slog.New(slog.DiscardHandler)}
+	settings := sources.Settings{Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute, Clock: clock, Log: slog.New(slog.DiscardHandler)}
 	e := watch.Entry{Origin: recording.Origin{Name: name}, Clock: clock, Cost: settings.Dialer.Cost}
 	if settings.Target.Kind == sources.EMQX {
-		e.Source = must(emqx.New(settings))
+		e.Source = must(emqx.Adapter.Open(settings))
 	} else {
-		e.Source = must(rabbitmq.New(settings))
+		e.Source = must(rabbitmq.Adapter.Open(settings))
 	}
 	return e
 }
@@ -69,7 +71,7 @@ func newDesk(t testing.TB, prefix string) *desk {
 	must(0, mqtt.Start())
 	t.Cleanup(rabbit.Close)
 	t.Cleanup(mqtt.Close)
-	w := watch.New([]watch.Entry{entry("jobs", rabbit.URL, rabbitClock), entry("iot", mqtt.URL, mqttClock)}, watch.Options{Interval: 2 * time.Second, Rewind: true, Log: slog.New(slog.DiscardHandler)})
+	w := watch.New([]watch.Entry{entry("jobs", rabbit.URL, rabbitClock), entry("iot", mqtt.URL, mqttClock)}, watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(func() { w.Close() })
 	d := &desk{TB: t, watcher: w, until: rabbitClock.Now()}
 	return d.watch(2 * time.Minute).open(ui.Options{Colour: true})
@@ -91,9 +93,9 @@ var named = map[string]tea.KeyType{"enter": tea.KeyEnter, "esc": tea.KeyEsc, "ta
 
 // press sends each text as one burst, and finishes the work that it starts.
 func (d *desk) press(keys ...string) *desk {
-	for _, text := range keys {
-		key := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(text)}
-		if kind, is := named[text]; is {
+	for _, words := range keys {
+		key := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(words)}
+		if kind, is := named[words]; is {
 			key = tea.KeyMsg{Type: kind}
 		}
 		d.send(key)
@@ -118,9 +120,9 @@ func (d *desk) send(message tea.Msg) {
 func (d *desk) shows(texts ...string) *desk {
 	d.Helper()
 	frame := ansi.Strip(d.View())
-	for _, text := range texts {
-		if text, absent := strings.CutPrefix(text, "-"); strings.Contains(frame, text) == absent {
-			d.Fatalf("%q should be absent=%t in\n%s", text, absent, frame)
+	for _, words := range texts {
+		if words, absent := strings.CutPrefix(words, "-"); strings.Contains(frame, words) == absent {
+			d.Fatalf("%q should be absent=%t in\n%s", words, absent, frame)
 		}
 	}
 	return d
@@ -167,7 +169,7 @@ func TestWhatIsSavedReplaysToTheSameFindings(t *testing.T) {
 	}
 	file := must(recording.Open(must(filepath.Glob("*.mqrec"))[0]))
 	defer func() { _ = file.Close() }()
-	replay := watch.Replay(file, watch.Options{Rewind: true})
+	replay := watch.Replay(file, watch.Options{Dialects: cli.Dialects, Rewind: true})
 	replay.Run(t.Context(), 0)
 	codes := func(w *watch.Watcher) (list []string) {
 		for _, f := range w.Snapshot().Findings() {
@@ -175,7 +177,7 @@ func TestWhatIsSavedReplaysToTheSameFindings(t *testing.T) {
 		}
 		return list
 	}
-	if span := replay.Snapshot().At.Sub(replay.Earliest()); !slices.Equal(codes(replay), codes(d.watcher)) || span < model.Span || span > model.Span+2*time.Minute {
+	if span := replay.Snapshot().At.Sub(replay.Earliest()); !slices.Equal(codes(replay), codes(d.watcher)) || span < history.Span || span > history.Span+2*time.Minute {
 		t.Errorf("%s were saved, with %q in place of %q", span, codes(replay), codes(d.watcher))
 	}
 	d.watcher = replay
@@ -227,7 +229,7 @@ func fits(t *testing.T, frame string, width, height int, ascii bool) {
 	t.Helper()
 	lines := strings.Split(styles.Replace(frame), "\n")
 	for _, line := range lines {
-		if ansi.StringWidth(line) > width || len(lines) != height || model.Inert(line) != line || ascii && strings.ContainsFunc(line, func(r rune) bool { return r > '~' }) {
+		if ansi.StringWidth(line) > width || len(lines) != height || text.Inert(line) != line || ascii && strings.ContainsFunc(line, func(r rune) bool { return r > '~' }) {
 			t.Fatalf("at %dx%d, %d lines, among them %q", width, height, len(lines), line)
 		}
 	}
@@ -245,12 +247,12 @@ func TestColumnsStayAlignedAndReportsInertWhateverTheNames(t *testing.T) {
 		if len(ends) != 4 || len(slices.Compact(ends)) != 1 {
 			t.Errorf("%q: the shares end at columns %v", prefix, ends)
 		}
-		var text, markdown bytes.Buffer
+		var words, markdown bytes.Buffer
 		r := report.Period(d.watcher, watch.Lens{})
-		must(0, r.Text(&text, false))
-		must(0, r.JSON(&text))
+		must(0, r.Text(&words, false))
+		must(0, r.JSON(&words))
 		must(0, r.Markdown(&markdown))
-		if all := strings.ReplaceAll(text.String()+markdown.String(), "\n", ""); model.Inert(all) != all {
+		if all := strings.ReplaceAll(words.String()+markdown.String(), "\n", ""); text.Inert(all) != all {
 			t.Errorf("%q reaches a report unescaped", prefix)
 		}
 		var html bytes.Buffer

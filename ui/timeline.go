@@ -4,6 +4,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
@@ -13,9 +14,25 @@ type changeKey struct {
 	source, queue, text string
 }
 
-func keyOfChange(c *model.Change) changeKey { return changeKey{c.At, c.Source, c.QueueID, c.Text} }
+func keyOfChange(c *watch.Event) changeKey { return changeKey{c.At, c.Source, c.QueueID, c.Text} }
 
-func (s *Screen) timelineLines(width, height int) []string {
+// timelinePane takes the place of all the others.
+type timelinePane struct{ list[*watch.Event, changeKey] }
+
+func (p *timelinePane) narrow(s *Screen) {
+	p.setLog(keep(s.board.timeline, func(e *watch.Event) bool {
+		return report.Concerns(&s.lens.Filter, e) && (!s.problemsOnly || !e.Routine)
+	}), keyOfChange)
+}
+
+func (p *timelinePane) copied() string {
+	if e, chosen := p.selected(); chosen {
+		return text.Inert(report.Happening(e))
+	}
+	return ""
+}
+
+func (p *timelinePane) lines(s *Screen, width, height int) []string {
 	t, rows := &s.theme, s.timeline.window(height-1)
 	place := position(s.timeline.top, len(rows), len(s.timeline.rows))
 	if len(s.board.timeline) >= watch.TimelineEntries*3/4 {
@@ -29,7 +46,7 @@ func (s *Screen) timelineLines(width, height int) []string {
 		} else if c.Routine {
 			look = t.dim
 		}
-		l := s.row(s.focus, selected, c.Severity, width).left(t.dim, report.Clock(c.At), 9).left(t.dim, c.Source, s.board.sourceWidth)
+		l := s.row(p, selected, c.Severity, width).left(t.dim, report.Clock(c.At), 9).left(t.dim, c.Source, s.board.sourceWidth)
 		lines = append(lines, l.add(look, report.Happening(c)).String())
 	}
 	if len(rows) == 0 {
@@ -38,8 +55,8 @@ func (s *Screen) timelineLines(width, height int) []string {
 	return lines
 }
 
-// visitChange goes to the moment of the selected entry, with its queue selected.
-func (s *Screen) visitChange() tea.Cmd {
+// enter goes to the moment of the selected entry, with its queue selected.
+func (p *timelinePane) enter(s *Screen) tea.Cmd {
 	c, chosen := s.timeline.selected()
 	if !chosen {
 		return nil

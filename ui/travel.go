@@ -8,6 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
@@ -93,7 +94,7 @@ func (s *Screen) travelBanner() string {
 	if t.playing {
 		motion = "▶ ×" + strconv.Itoa(int(t.speed))
 	}
-	switch ago := model.Duration(s.now.Sub(s.board.At)); {
+	switch ago := text.Duration(s.now.Sub(s.board.At)); {
 	case t.moment == 0:
 		return ""
 	case t.held != nil:
@@ -102,9 +103,9 @@ func (s *Screen) travelBanner() string {
 		return "◀◀ THE PAST: " + report.Clock(s.board.At) + ", " + ago + " ago · " + motion + " · L returns to live"
 	}
 	start := cmp.Or(s.watcher.Earliest(), s.board.At)
-	banner := "RECORDING " + s.board.At.Std().Format(time.DateTime) + " · " + model.Duration(s.board.At.Sub(start)) + " of " + model.Duration(latest.At.Sub(start)) + " · " + motion
+	banner := "RECORDING " + s.board.At.Std().Format(time.DateTime) + " · " + text.Duration(s.board.At.Sub(start)) + " of " + text.Duration(latest.At.Sub(start)) + " · " + motion
 	if latest.Progress < 1 {
-		banner += " · read " + model.Percent(latest.Progress)
+		banner += " · read " + text.Percent(latest.Progress)
 	}
 	return banner
 }

@@ -1,12 +1,12 @@
 package ui
 
 import (
-	"strings"
-	"unicode"
+	"github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textinput"
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"mqtriage/model"
+	"mqtriage/model/filter"
 )
 
 // longestFilter keeps a paste by mistake from slowing every frame.
@@ -14,7 +14,7 @@ const longestFilter = 256
 
 type filterField struct {
 	name    string
-	pattern *model.Pattern
+	pattern *filter.Pattern
 }
 
 func (s *Screen) filterFields() []filterField {
@@ -29,35 +29,43 @@ func (s *Screen) searchesClients() bool {
 // typing is a filter being edited. It applies with every key.
 type typing struct {
 	filterField
-	text   string
-	before model.Pattern
+	input  textinput.Model
+	before filter.Pattern
 }
 
 func (s *Screen) startTyping(field int) {
 	f := s.filterFields()[field]
-	s.page, s.typing = nil, &typing{f, f.pattern.String(), *f.pattern}
+	input := textinput.New()
+	input.CharLimit = longestFilter
+	input.KeyMap.Paste.SetEnabled(false) // it would read the bastion's clipboard, not the user's
+	input.Cursor.SetMode(cursor.CursorStatic)
+	input.SetValue(f.pattern.String())
+	input.Focus()
+	s.page, s.typing = nil, &typing{f, input, *f.pattern}
 }
 
 // edit takes a key, unless it is one that moves the cursor in a pane.
 func (s *Screen) edit(pressed tea.KeyMsg) bool {
-	t, runes := s.typing, []rune(s.typing.text)
+	t := s.typing
 	switch pressed.Type {
+	case tea.KeyUp, tea.KeyDown, tea.KeyPgUp, tea.KeyPgDown, tea.KeyTab, tea.KeyShiftTab, tea.KeyCtrlZ, tea.KeyCtrlL:
+		return false
 	case tea.KeyEnter:
 		s.typing = nil
 		return true
 	case tea.KeyEsc:
-		s.typing, t.text = nil, t.before.String()
-	case tea.KeyBackspace, tea.KeyCtrlH:
-		t.text = string(runes[:max(0, len(runes)-1)])
-	case tea.KeyCtrlU, tea.KeyCtrlW:
-		t.text = ""
-	case tea.KeyRunes, tea.KeySpace:
-		runes = append(runes, []rune(strings.TrimFunc(string(pressed.Runes), unicode.IsControl))...)
-		t.text = string(runes[:min(len(runes), longestFilter)])
+		s.typing, *t.pattern = nil, t.before
 	default:
-		return false
+		t.input, _ = t.input.Update(pressed)
+		*t.pattern = filter.ParsePattern(t.input.Value())
 	}
-	*t.pattern = model.ParsePattern(t.text)
 	s.narrow()
 	return true
+}
+
+// draw puts the text through a line, as all text goes, and not through the input's own view.
+func (t *typing) draw(l *line, look *theme) {
+	typed, at := []rune(t.input.Value()+" "), t.input.Position()
+	l.add(look.title, t.name+": ").add(look.bold, string(typed[:at]))
+	l.add(look.focused, string(typed[at])).add(look.bold, string(typed[at+1:])).gap(2)
 }

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/term"
 
 	"mqtriage/model"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
 	"mqtriage/sources"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
@@ -31,16 +33,6 @@ type Options struct {
 	Now func() time.Time
 }
 
-type pane int
-
-const (
-	findingsPane pane = iota
-	queuesPane
-	consumersPane
-	dropsPane
-	panes
-)
-
 // Screen is the state of the live screen.
 type Screen struct {
 	watcher       *watch.Watcher
@@ -56,14 +48,14 @@ type Screen struct {
 	// preparing says that a board is being made; outdated, that another is wanted after it.
 	preparing, outdated bool
 
-	findings  list[*model.Finding, model.FindingKey]
-	queues    list[*model.QueueHistory, report.QueueKey]
-	consumers list[*model.Reader, string]
-	drops     list[*model.Drop, dropKey]
-	timeline  list[*model.Change, changeKey]
-	muted     int
-	totals    model.Totals
-	culprits  map[string]*model.Finding
+	findings  findingsPane
+	queues    queuesPane
+	consumers consumersPane
+	drops     dropsPane
+	timeline  timelinePane
+	// panes are those that tab goes through, from the top.
+	panes  []pane
+	totals loss.Totals
 	// unlinked says that the user has picked a queue, so it no longer follows the finding.
 	unlinked bool
 
@@ -73,6 +65,7 @@ type Screen struct {
 	onTimeline bool
 	typing     *typing
 	travel     travel
+	frame      frame
 	keys       keyReader
 	status     string
 	statusEnds model.Time
@@ -81,15 +74,13 @@ type Screen struct {
 // New makes the screen for a terminal of some size.
 func New(w *watch.Watcher, options Options, width, height int) *Screen {
 	s := &Screen{watcher: w, options: options, theme: newTheme(options.Colour), lens: options.Lens, width: width, height: height, now: model.TimeOf(options.Now())}
-	s.findings.key = (*model.Finding).Key
-	s.queues.key = func(q *model.QueueHistory) report.QueueKey { return report.QueueKey{Source: q.Source, ID: q.ID} }
-	s.consumers.key = func(r *model.Reader) string { return r.Key }
-	s.drops.key, s.drops.followsEnd = keyOfDrop, true
-	s.timeline.key, s.timeline.followsEnd = keyOfChange, true
+	s.panes = []pane{&s.findings, &s.queues, &s.consumers, &s.drops}
+	s.focus = s.panes[0]
 	if w.Snapshot().Replay {
 		s.travel = travel{moment: 1, speed: 1, playing: true}
 	}
 	s.show(newBoard(w.Snapshot(), s.lens, s.order))
+	s.arrange()
 	return s
 }
 
@@ -153,7 +144,7 @@ func (s *Screen) awaitChange(rest time.Duration) tea.Cmd {
 func (s *Screen) restBetweenBoards() time.Duration {
 	rest := 700 * time.Millisecond
 	if slices.ContainsFunc(s.board.Sources, func(source *watch.SourceView) bool {
-		return source.State(s.now) == model.Connecting || source.Broker.Loading != ""
+		return source.State(s.now) == history.Connecting || source.Broker.Loading != ""
 	}) {
 		rest = 100 * time.Millisecond
 	}
@@ -163,6 +154,7 @@ func (s *Screen) restBetweenBoards() time.Duration {
 // Update handles one message.
 func (s *Screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	s.now = model.TimeOf(s.options.Now())
+	defer s.arrange()
 	switch message := message.(type) {
 	case tea.WindowSizeMsg:
 		s.width, s.height = message.Width, message.Height
@@ -187,4 +179,4 @@ func (s *Screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 // say shows a line in the footer for a few seconds.
-func (s *Screen) say(text string) { s.status, s.statusEnds = text, s.now.Add(6*time.Second) }
+func (s *Screen) say(words string) { s.status, s.statusEnds = words, s.now.Add(6*time.Second) }

@@ -2,17 +2,61 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/history"
 )
 
-func consumerSkew(s scene) *model.Finding {
-	if !s.judgesLoad() || len(s.Readers) < 2 {
+// ConsumerSkew is the code for lopsided load. This file finds it where consumers take messages as they have room.
+const ConsumerSkew = "consumer-skew"
+
+var consumerSkew = rule{code: ConsumerSkew, ofQueue: skew, explains: []link{
+	folds(BacklogGrowing),
+	causes(downstream, QueueOverflow),
+}}
+
+// Peer is a consumer with its figures over the window.
+type Peer struct {
+	*history.Consumer
+	DoneRate            float64
+	leastHeld, mostHeld float64
+}
+
+// Congestion is a consumer behind a socket that is backed up. Brisk is the rate of a quick peer.
+type Congestion struct {
+	Worst Peer
+	Brisk float64
+}
+
+// Hoarding is consumers that hold what their peers could do.
+type Hoarding struct {
+	Worst            Peer
+	Held             float64
+	Hoarders, Others int
+}
+
+// SlowPeers are always full and finish little, the slowest first.
+type SlowPeers struct {
+	Slow  []Peer
+	Brisk float64
+}
+
+// Placement is load that follows 1 / (consumers on the node). Gap is the fastest rate over the slowest.
+type Placement struct {
+	Nodes map[string][]Peer
+	Gap   float64
+}
+
+func (Congestion) cause() string { return "network" }
+func (Hoarding) cause() string   { return "prefetch" }
+func (SlowPeers) cause() string  { return "slow-member" }
+func (Placement) cause() string  { return "placement" }
+
+func skew(s scene) *Finding {
+	if !s.judgesLoad() || !s.need("it has several consumers", len(s.Consumers) > 1) {
 		return nil
 	}
 	switch s.Style {
@@ -27,162 +71,134 @@ func consumerSkew(s scene) *model.Finding {
 	}
 }
 
-// peer is a consumer with its figures over the window.
-type peer struct {
-	*model.Reader
-	rate, leastHeld, mostHeld float64
+// race is the consumers of a competing queue that can be compared, slowest first.
+type race struct {
+	scene
+	peers []Peer
+	// brisk is the rate of a quick peer, and lightest the most that the least laden one held.
+	brisk, lightest float64
 }
 
-func readersOf(peers []peer) []*model.Reader {
-	readers := make([]*model.Reader, len(peers))
-	for i, p := range peers {
-		readers[i] = p.Reader
-	}
-	return readers
-}
-
-func where(peers []peer, test func(peer) bool) []peer {
-	return slices.DeleteFunc(slices.Clone(peers), func(p peer) bool { return !test(p) })
-}
-
-// competingPeers lists the consumers that can be compared, slowest first.
-func competingPeers(s scene, period time.Duration) []peer {
-	var peers []peer
-	for i := range s.Readers {
-		r := &s.Readers[i]
-		if r.Special != "" || r.AutoAck || !s.settled(r) {
-			continue
-		}
-		p := peer{Reader: r, rate: r.Dones.Rate(s.Window())}
-		p.leastHeld, p.mostHeld = r.Loads.Range(s.ago(period), s.ObservedAt)
-		if !math.IsNaN(p.rate+p.leastHeld) && r.Dones.Covers() >= period/3 {
-			peers = append(peers, p)
-		}
-	}
-	slices.SortStableFunc(peers, func(a, b peer) int { return cmp.Compare(a.rate, b.rate) })
-	return peers
-}
-
-func competingSkew(s scene) *model.Finding {
-	peers := competingPeers(s, 10*time.Second-slack)
-	if len(peers) < 2 {
+func competingSkew(s scene) *Finding {
+	r := race{scene: s, peers: comparablePeers(s)}
+	if !s.need("two consumers can be compared", len(r.peers) > 1) {
 		return nil
 	}
-	lightest := slices.MinFunc(peers, func(a, b peer) int { return cmp.Compare(a.mostHeld, b.mostHeld) })
-	brisk := peers[len(peers)*3/4].rate
-	// A hoarder holds far more than a peer, and more than it can finish soon.
-	hoarders := where(peers, func(p peer) bool {
-		plenty := p.leastHeld >= 100 || p.Limit.Float() == 0 && p.leastHeld >= 30
-		return plenty && p.leastHeld >= 10*(lightest.mostHeld+1) && p.Held.Float() >= 3*p.rate
-	})
-	// A slow member is always full, and finishes less than chance can explain.
-	ratio := 0.5
-	if s.standing != nil {
-		ratio = 0.65
+	r.brisk = r.peers[len(r.peers)*3/4].DoneRate
+	r.lightest = slices.MinFunc(r.peers, func(a, b Peer) int { return cmp.Compare(a.mostHeld, b.mostHeld) }).mostHeld
+	if congested := r.where(r.congested); len(congested) > 0 {
+		worst := congested[0]
+		check := Action{Do: CheckLink, Consumer: worst.Consumer, Amount: limitFor(worst)}
+		return newFinding(Warning, Congestion{worst, r.brisk}, check).blamePeers(congested)
 	}
-	seconds := s.Window().Seconds()
-	slow := where(peers, func(p peer) bool {
-		full := p.Limit.Float() > 0 && p.leastHeld >= 0.8*p.Limit.Float()
-		return full && p.rate < ratio*brisk && (brisk-p.rate)*seconds > 4*math.Sqrt((brisk+p.rate)*seconds)
-	})
-	congested := where(peers, func(p peer) bool {
-		piling := p.leastHeld >= 10*(lightest.mostHeld+1) && p.rate < 0.75*brisk
-		return s.ObservedAt.Sub(p.CongestedAt) <= 30*time.Second && (piling || slices.Contains(hoarders, p) || slices.Contains(slow, p))
-	})
-	if len(congested) > 0 {
-		return congestedLink(s, congested[0], congested, brisk)
+	if hoarders := r.where(r.hoards); len(hoarders) > 0 {
+		return r.hoarding(hoarders)
 	}
-	if len(hoarders) > 0 {
-		return hoarding(s, hoarders, peers)
-	}
-	if f := placement(s, peers); f != nil {
+	if f := r.placement(); f != nil {
 		return f
 	}
 	// Without an ack at all it is stuck, not slow; that takes longer to be sure of.
-	if slow = where(slow, func(p peer) bool { return p.rate > 0 }); len(slow) > 0 {
-		return slowMember(s, slow, brisk)
-	}
-	return nil
-}
-
-func congestedLink(s scene, worst peer, congested []peer, brisk float64) *model.Finding {
-	f := finding(model.Warning, "network", "")
-	blame(f, "slow link", readersOf(congested)...)
-	f.Summary = fmt.Sprintf("the link to %s is backed up: %s/s of %s against %s/s", model.Names(f.Clients), model.Rate(worst.rate), s.name(), model.Rate(brisk))
-	because(f, "The broker has data waiting on the socket to %s, which holds %s unacked.", model.Label(worst.Address), model.Count(worst.Held.Float()))
-	because(f, "Either the network is slow or the client has stopped reading its socket; ss -ti on the client's host shows a full Recv-Q only in the second case.")
-	advise(f, "Check the path to %s, or move that consumer closer to the broker.", model.Label(hostOf(worst.Address)))
-	advise(f, "Lower its prefetch from %s to %d, so that fewer messages wait behind the link.", limitText(worst.Reader), prefetchFor(worst.rate))
-	return f
-}
-
-// prefetchFor keeps about a second's work at hand.
-func prefetchFor(rate float64) int { return int(min(100, max(1, math.Ceil(rate)))) }
-
-func hoarding(s scene, hoarders, peers []peer) *model.Finding {
-	worst := slices.MaxFunc(hoarders, func(a, b peer) int { return cmp.Compare(a.Held.Float(), b.Held.Float()) })
-	var held float64
-	for _, p := range hoarders {
-		held += p.Held.Float()
-	}
-	limit := "prefetch " + limitText(worst.Reader)
-	if worst.Limit.Float() == 0 {
-		limit = "no prefetch limit"
-	}
-	f := finding(model.Warning, "prefetch", "")
-	blame(f, "hoarding", readersOf(hoarders)...)
-	f.Summary = fmt.Sprintf("%s %s %s unacked (%s)", model.Names(f.Clients), verb(len(hoarders), "holds", "hold"), model.Count(held), limit)
-	because(f, "%s (%s) finishes %s/s, so what it holds takes it %s.", model.Label(worst.ID), model.Label(worst.Address), model.Rate(worst.rate), model.Seconds(worst.Held.Float()/worst.rate))
-	if others := len(peers) - len(hoarders); s.Waiting() < 1 {
-		f.Summary += fmt.Sprintf("; %s %s", model.Plural(others, "peer"), verb(others, "starves", "starve"))
-		because(f, "No message of %s is ready, so the other consumers cannot help.", s.name())
-	}
-	advise(f, "Set its prefetch to about %d, as in channel.basicQos(%[1]d), before it starts consuming.", prefetchFor(worst.rate))
-	s.suggestDisconnect(f, worst.Reader)
-	return f
-}
-
-func slowMember(s scene, slow []peer, brisk float64) *model.Finding {
-	worst := slow[0]
-	f := finding(model.Warning, "slow-member", "")
-	blame(f, "slow", readersOf(slow)...)
-	f.Summary = fmt.Sprintf("%s %s %s/s of %s; peers do %s/s", model.Names(f.Clients), verb(len(slow), "acks", "ack"), model.Rate(worst.rate), s.name(), model.Rate(brisk))
-	for _, p := range few(slow) {
-		because(f, "%s (%s) is always at its prefetch of %s and finishes %s/s: each message stays with it for about %s s.",
-			model.Label(p.ID), model.Label(p.Address), limitText(p.Reader), model.Rate(p.rate), model.Rate(p.Held.Float()/p.rate))
-	}
-	because(f, "The broker sees slow code, late acks and network latency alike. Time the handler: if it takes about %s ms, the code is slow. If it is quick, ping the client: a long round trip is latency, a short one means late acks.", model.Count(1000/worst.rate))
-	advise(f, "Slow code: profile it, or give it the same resources as its peers. Late acks: acknowledge each message as soon as it is handled.")
-	advise(f, "Latency: raise its prefetch to about %s, or move it closer to the broker.", model.Count(math.Ceil(worst.Limit.Float()*brisk/worst.rate)))
-	return f
-}
-
-// placement finds load that follows 1 / (consumers on the node): each node
-// passes on the same amount, however many consumers share it.
-func placement(s scene, peers []peer) *model.Finding {
-	nodes := map[string][]peer{}
-	var total float64
-	for _, p := range peers {
-		nodes[p.Node], total = append(nodes[p.Node], p), total+p.rate
-	}
-	slowest, fastest := peers[0], peers[len(peers)-1]
-	if len(nodes) < 2 || len(peers) < len(s.Readers) || fastest.rate < 1.4*slowest.rate || slowest.rate*s.Window().Seconds() < 30 {
+	slow := r.where(func(p Peer) bool { return r.slow(p) && p.DoneRate > 0 })
+	if len(slow) == 0 {
 		return nil
 	}
-	for _, p := range peers {
-		if predicted := total / float64(len(nodes)*len(nodes[p.Node])); math.Abs(p.rate-predicted) > 0.15*predicted {
-			return nil
+	fix := Action{Do: FixSlowConsumer, Amount: math.Ceil(slow[0].Limit.Float() * r.brisk / slow[0].DoneRate)}
+	return newFinding(Warning, SlowPeers{slow, r.brisk}, fix).blamePeers(slow)
+}
+
+func comparablePeers(s scene) (peers []Peer) {
+	const period = skewPeriod - slack
+	for i := range s.Consumers {
+		c := &s.Consumers[i]
+		if !s.need("the consumer is not uneven by design", c.Special == "" && !c.AutoAck) || !s.settled(c) {
+			continue
+		}
+		p := Peer{Consumer: c, DoneRate: c.Dones.Rate(s.Window())}
+		p.leastHeld, p.mostHeld = c.Loads.Range(s.ago(period), s.ObservedAt)
+		if !math.IsNaN(p.DoneRate+p.leastHeld) && c.Dones.Covers() >= period/3 {
+			peers = append(peers, p)
 		}
 	}
-	fewest := len(nodes[fastest.Node])
-	f := finding(model.Warning, "placement", "")
-	blame(f, "overloaded", readersOf(where(peers, func(p peer) bool { return len(nodes[p.Node]) == fewest }))...)
-	f.Summary = fmt.Sprintf("%s %s %s× the load: %d consumers on %d nodes", model.Names(f.Clients), verb(len(f.Clients), "carries", "carry"),
-		model.Rate(fastest.rate/slowest.rate), len(peers), len(nodes))
-	for _, node := range few(slices.Sorted(maps.Keys(nodes))) {
-		because(f, "%s has %s at %s/s each.", model.Label(node), model.Plural(len(nodes[node]), "consumer"), model.Rate(nodes[node][0].rate))
+	slices.SortStableFunc(peers, func(a, b Peer) int { return cmp.Compare(a.DoneRate, b.DoneRate) })
+	return peers
+}
+
+func (r race) where(test func(Peer) bool) (passed []Peer) {
+	for _, p := range r.peers {
+		if test(p) {
+			passed = append(passed, p)
+		}
 	}
-	because(f, "Every node passes on the same amount of %s, and its consumers divide it.", s.name())
-	advise(f, "Run %d consumers, %d on each node, or let each consumer open a connection to every node.", len(nodes[slowest.Node])*len(nodes), len(nodes[slowest.Node]))
+	return passed
+}
+
+func (f *Finding) blamePeers(peers []Peer) *Finding {
+	consumers := make([]*history.Consumer, len(peers))
+	for i, p := range peers {
+		consumers[i] = p.Consumer
+	}
+	return f.blame(consumers...)
+}
+
+func (r race) holdsFarMore(p Peer) bool { return p.leastHeld >= hoardOverPeer*(r.lightest+1) }
+
+func (r race) hoards(p Peer) bool {
+	return r.need("a consumer holds plenty", p.leastHeld >= hoard || p.Limit.Is(0) && p.leastHeld >= unlimitedHoard) &&
+		r.need("that is far more than a peer holds", r.holdsFarMore(p)) &&
+		r.need("and more than it can finish soon", p.Held.AtLeast(hoardSeconds*p.DoneRate))
+}
+
+func (r race) slow(p Peer) bool {
+	share, seconds := slowShare, r.Window().Seconds()
+	if r.stands() {
+		share = stillSlowShare
+	}
+	shortfall, chance := (r.brisk-p.DoneRate)*seconds, math.Sqrt((r.brisk+p.DoneRate)*seconds)
+	return r.need("a consumer is always full", p.Limit.Above(0) && p.leastHeld >= nearlyAtLimit*p.Limit.Float()) &&
+		r.need("it finishes far less than its peers", p.DoneRate < share*r.brisk) &&
+		r.need("chance does not explain that", shortfall > chanceSpreads*chance)
+}
+
+func (r race) congested(p Peer) bool {
+	piling := r.holdsFarMore(p) && p.DoneRate < congestedShare*r.brisk
+	return r.need("a socket is backed up", r.since(p.CongestedAt) <= congestedMemory) &&
+		(piling || r.hoards(p) || r.slow(p))
+}
+
+// limitFor keeps about a second's work at hand.
+func limitFor(p Peer) float64 { return min(largestLimit, max(1, math.Ceil(p.DoneRate))) }
+
+func (r race) hoarding(hoarders []Peer) *Finding {
+	worst := slices.MaxFunc(hoarders, func(a, b Peer) int { return cmp.Compare(a.Held.Float(), b.Held.Float()) })
+	facts := Hoarding{Worst: worst, Hoarders: len(hoarders), Others: len(r.peers) - len(hoarders)}
+	for _, p := range hoarders {
+		facts.Held += p.Held.Float()
+	}
+	f := newFinding(Warning, facts, Action{Do: LimitHolding, Amount: limitFor(worst)}).blamePeers(hoarders)
+	f.advise(r.disconnect(worst.Consumer)...)
 	return f
+}
+
+// placement finds that each node passes on the same amount, however many consumers share it.
+func (r race) placement() *Finding {
+	nodes, total := map[string][]Peer{}, 0.0
+	for _, p := range r.peers {
+		nodes[p.Node], total = append(nodes[p.Node], p), total+p.DoneRate
+	}
+	slowest, fastest := r.peers[0], r.peers[len(r.peers)-1]
+	misfit := func(p Peer) bool {
+		predicted := total / float64(len(nodes)*len(nodes[p.Node]))
+		return math.Abs(p.DoneRate-predicted) > placementFit*predicted
+	}
+	byPlace := r.need("the consumers are on several nodes", len(nodes) > 1) &&
+		r.need("all can be compared", len(r.peers) == len(r.Consumers)) &&
+		r.need("their rates differ", fastest.DoneRate >= placementGap*slowest.DoneRate) &&
+		r.need("the sample is large enough", slowest.DoneRate*r.Window().Seconds() >= placementSample) &&
+		r.need("each rate is what its node predicts", !slices.ContainsFunc(r.peers, misfit))
+	if !byPlace {
+		return nil
+	}
+	spread := Action{Do: SpreadOverNodes, Amount: float64(len(nodes[slowest.Node])), Names: slices.Sorted(maps.Keys(nodes))}
+	lonely := r.where(func(p Peer) bool { return len(nodes[p.Node]) == len(nodes[fastest.Node]) })
+	return newFinding(Warning, Placement{nodes, fastest.DoneRate / slowest.DoneRate}, spread).blamePeers(lonely)
 }

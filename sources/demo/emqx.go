@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"mqtriage/model"
+	"mqtriage/model/route"
 )
 
 const (
@@ -44,7 +44,7 @@ type EMQX struct {
 
 	sessions    []*Session
 	byID        map[string]*Session
-	routes      map[string][]route
+	routes      map[string][]audience
 	subscribers map[*subscriber]bool
 	token       string
 	// stores are what the rules keep on each node.
@@ -94,7 +94,7 @@ type batch struct {
 type figures struct{ queued, inflight, sent, evicted, full, unstored, reductions int }
 
 // route is a subscriber, or the members of a shared subscription.
-type route struct {
+type audience struct {
 	members []*Session
 	turn    *int
 }
@@ -164,11 +164,11 @@ func (e *EMQX) step() {
 	e.Flush()
 }
 
-func (e *EMQX) routesTo(topic string) []route {
+func (e *EMQX) routesTo(topic string) []audience {
 	if routes, known := e.routes[topic]; known {
 		return routes
 	}
-	var routes []route
+	var routes []audience
 	groups := map[string]int{}
 	for _, s := range e.sessions {
 		for _, subscription := range s.Topics {
@@ -178,16 +178,16 @@ func (e *EMQX) routesTo(topic string) []route {
 			}
 			i, joined := groups[subscription]
 			switch {
-			case !model.TopicMatches(filter, topic):
+			case !route.TopicMatches(filter, topic):
 			case joined && filter != subscription:
 				routes[i].members = append(routes[i].members, s)
 			default:
-				groups[subscription], routes = len(routes), append(routes, route{[]*Session{s}, new(int)})
+				groups[subscription], routes = len(routes), append(routes, audience{[]*Session{s}, new(int)})
 			}
 		}
 	}
 	if e.routes == nil {
-		e.routes = map[string][]route{}
+		e.routes = map[string][]audience{}
 	}
 	e.routes[topic] = routes
 	return routes

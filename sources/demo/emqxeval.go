@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"mqtriage/model"
+	"mqtriage/model/route"
 )
 
 // query is a rule's SQL, ready to run.
@@ -124,7 +124,7 @@ func (s *scope) operate(operator string, left, right any) any {
 	case operator == "=":
 		return left != nil && string(encode(left)) == string(encode(right))
 	case operator == "=~":
-		return left != nil && model.TopicMatches(filter, topic)
+		return left != nil && route.TopicMatches(filter, topic)
 	case operator == "<":
 		return numbers && a < b
 	case operator == ">":

@@ -7,7 +7,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
-	"mqtriage/model"
+	"mqtriage/model/route"
 )
 
 // subscriber is a real MQTT connection with one subscription.
@@ -20,7 +20,7 @@ type subscriber struct {
 // Send publishes to the real MQTT subscribers, and reports whether there were any.
 func (e *EMQX) Send(topic string, payload []byte) (heard bool) {
 	for s := range e.subscribers {
-		if model.TopicMatches(s.filter, topic) {
+		if route.TopicMatches(s.filter, topic) {
 			heard = true
 			message := &packets.PublishPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Publish}, TopicName: topic, Payload: payload}
 			_ = s.conn.SetWriteDeadline(time.Now().Add(time.Second))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"mqtriage/model"
+	"mqtriage/model/route"
 )
 
 // deepestLoop is about where the real broker kills the publisher's connection.
@@ -42,7 +42,7 @@ func (e *EMQX) fire(event object) {
 	}
 	runaways := e.Runaways
 	for _, r := range e.Rules {
-		hears := slices.ContainsFunc(r.parsed().from, func(from string) bool { return model.TopicMatches(from, topic) })
+		hears := slices.ContainsFunc(r.parsed().from, func(from string) bool { return route.TopicMatches(from, topic) })
 		if hears && e.depth < deepestLoop && e.Runaways == runaways {
 			e.run(r, event)
 		}

@@ -14,14 +14,14 @@ import (
 
 var (
 	// The counter includes retained messages and topics that only a rule reads.
-	noSubscribers  = model.Cause{Kind: model.NoSubscriber, Reason: "no_subscribers", Fate: model.Uncertain}
-	publishRefused = model.Cause{Kind: model.Rejected, Reason: "publish_refused", Fate: model.Lost}
-	publishDenied  = model.Cause{Kind: model.Rejected, Reason: "not_authorized", Fate: model.Lost}
+	noSubscribers  = model.LossClass{Kind: model.NoSubscriber, Reason: "no_subscribers", Fate: model.Uncertain}
+	publishRefused = model.LossClass{Kind: model.Rejected, Reason: "publish_refused", Fate: model.Lost}
+	publishDenied  = model.LossClass{Kind: model.Rejected, Reason: "not_authorized", Fate: model.Lost}
 )
 
 // deliveryCause is the cause for a word of delivery.dropped, which is an open set.
-func deliveryCause(reason string) model.Cause {
-	cause := model.Cause{Kind: model.Rejected, Reason: reason, Fate: model.Lost}
+func deliveryCause(reason string) model.LossClass {
+	cause := model.LossClass{Kind: model.Rejected, Reason: reason, Fate: model.Lost}
 	switch reason {
 	case "queue_full":
 		cause.Kind = model.Overflow
@@ -32,7 +32,7 @@ func deliveryCause(reason string) model.Cause {
 	case "no_local":
 		cause.Kind, cause.Fate = model.Harmless, model.Kept
 	case "filter", "subscription_filter":
-		cause = model.Cause{Kind: model.Harmless, Reason: "subscription_filter", Fate: model.Kept}
+		cause = model.LossClass{Kind: model.Harmless, Reason: "subscription_filter", Fate: model.Kept}
 	}
 	return cause
 }
@@ -104,16 +104,16 @@ func (p *poll) readCounters() {
 	broker.Evictions = model.Of(c.evictions)
 	broker.UnackedIn, broker.UnackedOut = model.Of(sum["messages.qos0.received"]-ownTraffic), model.Of(sum["messages.qos0.sent"]-ownTraffic)
 	if p.feed.echoes > 0 {
-		count := model.LossCount{Cause: noSubscribers, Total: p.feed.echoes}
+		count := model.LossCount{LossClass: noSubscribers, Total: p.feed.echoes}
 		p.sample.Counters = append(p.sample.Counters, model.LossCounter{LossCount: count, Echo: true})
 	}
 	p.readAlarms()
 }
 
 func (n *nodeCounters) losses() (losses []model.LossCounter) {
-	add := func(cause model.Cause, total model.Num) {
+	add := func(cause model.LossClass, total model.Num) {
 		if total.Known() {
-			losses = append(losses, model.LossCounter{LossCount: model.LossCount{Cause: cause, Total: int64(total.Float())}, Part: n.Node})
+			losses = append(losses, model.LossCounter{LossCount: model.LossCount{LossClass: cause, Total: int64(total.Float())}, Part: n.Node})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.Values)) {

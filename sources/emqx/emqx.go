@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -41,8 +42,18 @@ type Source struct {
 	counters counters
 }
 
-// New checks the settings. It connects to nothing.
-func New(settings sources.Settings) (*Source, error) {
+// Adapter reads this kind of broker.
+var Adapter = sources.Adapter{
+	Kind: sources.EMQX, Options: []string{"mqtt"}, Open: open,
+	Schemes: []sources.Scheme{
+		{Name: "emqx", Port: "18083"},
+		{Name: "emqx+http", Port: "18083"},
+		{Name: "emqx+https", Port: "18084", TLS: true},
+	},
+}
+
+// open checks the settings. It connects to nothing.
+func open(settings sources.Settings) (sources.Source, error) {
 	s := &Source{settings: settings, step: 15 * time.Second, roster: roster{sessions: map[string]*session{}}}
 	s.api = &api{API: sources.NewAPI(settings.Target.Base(), &s.settings), login: settings.Target.Credentials, pageSize: pageSize}
 	var err error
@@ -215,7 +226,7 @@ func (p *poll) reportNodes() {
 		}
 	}
 	if p.split {
-		p.problem("cluster-wide requests hang: reading only %s", model.Names(p.answering()))
+		p.problem("cluster-wide requests hang: reading only %s", text.Names(p.answering()))
 		broker.PartialLoss, broker.Blind = true, true
 	} else if p.nodesErr != nil {
 		p.note("nodes cannot be listed (scope cluster_operations, or EMQX Cloud): a stopped node would go unnoticed")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -157,7 +158,7 @@ func (f *feed) inspect(p *poll) error {
 	counted, err := fetch[ruleMetrics](p.ctx, f.api, sources.Request{Path: rulePath(f.id) + "/metrics"})
 	switch failed := counted.Metrics.Errors; {
 	case failed > 0:
-		threw := fmt.Errorf("%w: it failed on %s, and is deleted", errBadSQL, model.Plural(int(failed), "event"))
+		threw := fmt.Errorf("%w: it failed on %s, and is deleted", errBadSQL, text.Plural(int(failed), "event"))
 		return errors.Join(threw, f.uninstall(p.ctx))
 	case !f.rule.publishes:
 		return f.pullIfDropped(p)
@@ -220,7 +221,7 @@ func (f *feed) uninstall(ctx context.Context) error {
 	f.running = false
 	if err := f.api.deleteRule(ctx, f.id); err != nil {
 		return fmt.Errorf("rule %s could not be deleted (%w); it falls silent within %s, and the next feed clears it",
-			f.id, err, model.Duration(leaseTime))
+			f.id, err, text.Duration(leaseTime))
 	}
 	if !f.rule.publishes {
 		_ = f.pull(ctx) // the counters have whatever this misses

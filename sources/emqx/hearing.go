@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -41,7 +42,7 @@ func (f *feed) countMissed(republished int64, nodes int) {
 	}
 	if missed := due - received - t.missed; missed > 0 {
 		t.missed += missed
-		f.inbox.mark(fmt.Sprintf("the feed missed %s; the counters still have them", model.Plural(int(missed), "event")))
+		f.inbox.mark(fmt.Sprintf("the feed missed %s; the counters still have them", text.Plural(int(missed), "event")))
 		if silent {
 			f.link.cut(errors.New("what the broker sends does not arrive"))
 		}
@@ -94,15 +95,15 @@ func (f *feed) tellNodes(p *poll) (hearsAll bool) {
 	}
 	heard, why := slices.Sorted(maps.Keys(f.pulls.nodes)), ""
 	if f.others.feeder != "" {
-		why = "; it publishes nothing, since rule " + model.Label(f.others.feeder) + " could feed on that"
+		why = "; it publishes nothing, since rule " + text.Label(f.others.feeder) + " could feed on that"
 	} else if f.prefersMQTT(f.others) {
 		why = "; MQTT cannot be used: " + f.link.trouble()
 	}
 	if nodes := p.runningNodes(); nodes > len(heard) {
-		p.note("the drop feed is pulled over HTTP, and hears only %s, of %d nodes%s", model.Names(heard), nodes, why)
+		p.note("the drop feed is pulled over HTTP, and hears only %s, of %d nodes%s", text.Names(heard), nodes, why)
 		return false
 	}
-	p.note("the drop feed is pulled over HTTP, and hears every node (%s)%s", model.Names(heard), why)
+	p.note("the drop feed is pulled over HTTP, and hears every node (%s)%s", text.Names(heard), why)
 	return true
 }
 
@@ -112,7 +113,7 @@ func (f *feed) tellNamespaces(p *poll) (hearsAll bool) {
 	case h.unknown:
 		p.note("the drop feed hears only clients outside any namespace, and the namespaces cannot be listed; %s", counted)
 	case len(h.namespaces) > 0:
-		p.note("the drop feed does not hear the clients of namespace %s; %s", model.Names(h.namespaces), counted)
+		p.note("the drop feed does not hear the clients of namespace %s; %s", text.Names(h.namespaces), counted)
 	default:
 		return true
 	}

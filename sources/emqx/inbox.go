@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mqtriage/model"
+	"mqtriage/model/route"
+	"mqtriage/model/text"
 )
 
 // mostKeys is how many distinct drops one batch tells apart. Further ones lose
@@ -47,7 +49,7 @@ func (b *batch) add(key model.DropKey, e *event, count int64) (whole bool) {
 	i, known := b.index[key]
 	if whole = known || len(b.drops) < mostKeys; !whole {
 		if key.Topic, key.Publisher = "", ""; len(b.drops) >= 2*mostKeys {
-			key = model.DropKey{Cause: key.Cause, Certainty: key.Certainty, Estimate: key.Estimate}
+			key = model.DropKey{LossClass: key.LossClass, Certainty: key.Certainty, Estimate: key.Estimate}
 		}
 		i, known = b.index[key]
 	}
@@ -71,7 +73,7 @@ func (e *event) aliases() []string {
 
 var (
 	unchecked     = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	keptElsewhere = model.Cause{Kind: model.Harmless, Reason: noSubscribers.Reason, Fate: model.Kept}
+	keptElsewhere = model.LossClass{Kind: model.Harmless, Reason: noSubscribers.Reason, Fate: model.Kept}
 	retained      = regexp.MustCompile(`"retain":\s*true`)
 )
 
@@ -143,19 +145,19 @@ func (b *inbox) estimate(like *event, count int64) {
 
 // key reads an event. Its clientid is the subscriber in one family, and the publisher in the other.
 func (b *inbox) key(e *event) model.DropKey {
-	key := model.DropKey{Certainty: model.Event, Topic: model.Clip(e.Topic, 1024)}
+	key := model.DropKey{Certainty: model.Event, Topic: text.Clip(e.Topic, 1024)}
 	switch {
 	case e.Event == "delivery.dropped" || e.Event == "" && defined(e.Publisher) != "":
-		key.Cause, key.Client, key.Publisher = deliveryCause(model.Clip(e.Reason, 64)), defined(e.Client), defined(e.Publisher)
+		key.LossClass, key.Client, key.Publisher = deliveryCause(text.Clip(e.Reason, 64)), defined(e.Client), defined(e.Publisher)
 		if key.Client != "" {
 			key.QueueID, key.Queue = sessionID(key.Client), key.Client
 		}
 	case e.Reason != noSubscribers.Reason:
-		key.Cause, key.Publisher = publishRefused, defined(e.Client)
+		key.LossClass, key.Publisher = publishRefused, defined(e.Client)
 	case retained.Match(e.Flags):
-		key.Cause, key.Publisher = keptElsewhere, defined(e.Client)
+		key.LossClass, key.Publisher = keptElsewhere, defined(e.Client)
 	default:
-		key.Cause, key.Publisher = model.Cause{Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost}, defined(e.Client)
+		key.LossClass, key.Publisher = model.LossClass{Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost}, defined(e.Client)
 	}
 	return key
 }
@@ -164,7 +166,7 @@ func (b *inbox) drain(into *model.Sample) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	drops := b.events.drops
-	into.Events, into.Marks = append(into.Events, drops...), append(into.Marks, b.marks...)
+	into.Events, into.Remarks = append(into.Events, drops...), append(into.Remarks, b.marks...)
 	b.crowded = b.crowded && (len(drops) == 0 || max(len(drops), len(b.unheard.drops)) >= mostKeys)
 	b.events, b.marks = batch{}, nil
 }
@@ -176,25 +178,25 @@ func (b *inbox) drainAll(into *model.Sample, consumed []string) {
 	defer b.mu.Unlock()
 	sampling := len(b.estimates.drops) > 0
 	if sampling && !b.sampling {
-		into.Marks = append(into.Marks, "storm: the feed is a sample, and ~ marks what is scaled from it; totals stay exact")
+		into.Remarks = append(into.Remarks, "storm: the feed is a sample, and ~ marks what is scaled from it; totals stay exact")
 	} else if b.sampling && !sampling {
-		into.Marks = append(into.Marks, "no longer sampling")
+		into.Remarks = append(into.Remarks, "no longer sampling")
 	}
 	for _, drop := range slices.Concat(b.unheard.drops, b.estimates.drops) {
-		read := func(filter string) bool { return model.TopicMatches(filter, drop.Topic) }
+		read := func(filter string) bool { return route.TopicMatches(filter, drop.Topic) }
 		if drop.Kind == model.NoSubscriber && drop.Topic != "" && slices.ContainsFunc(consumed, read) {
-			drop.Cause = keptElsewhere
+			drop.LossClass = keptElsewhere
 		}
 		into.Events = append(into.Events, drop)
 	}
 	b.unheard, b.estimates, b.sampling = batch{}, batch{}, sampling
 }
 
-func (b *inbox) mark(text string) {
+func (b *inbox) mark(words string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.marks) < mostKeys {
-		b.marks = append(b.marks, text)
+		b.marks = append(b.marks, words)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mqtriage/model"
+	"mqtriage/model/route"
 )
 
 // neighbours is what the broker's other rules mean for ours.
@@ -59,7 +60,7 @@ func surveyRules(rules []rule, ourID, version string) (n neighbours) {
 // reads tests topics that begin with $, which no leading wildcard matches.
 func (r *rule) reads(topics ...string) bool {
 	return slices.ContainsFunc(r.From, func(from string) bool {
-		matches := func(topic string) bool { return model.TopicMatches(from, topic) }
+		matches := func(topic string) bool { return route.TopicMatches(from, topic) }
 		return strings.HasPrefix(from, "$") && slices.ContainsFunc(topics, matches)
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -72,8 +74,8 @@ func (p *poll) lookIntoQueues(rows []model.Queue) {
 
 // wanted applies --client, under which other sessions' queues need no look.
 func (p *poll) wanted(row *model.Queue) bool {
-	c, byClient := &row.Consumers[0], model.Filter{Client: p.settings.Filter.Client}
-	return byClient.Empty() || byClient.Passes(model.NewTerms(nil, []string{c.ID, c.User, c.Address}))
+	c, byClient := &row.Consumers[0], filter.Filter{Client: p.settings.Filter.Client}
+	return byClient.Empty() || byClient.Passes(filter.NewTerms(nil, []string{c.ID, c.User, c.Address}))
 }
 
 // look is answered by the client's own connection, so it hangs if that socket is stalled.
@@ -109,7 +111,7 @@ func (p *poll) look(row *model.Queue) *queueLook {
 	})
 	const mostTopics = 12
 	if len(fill) > mostTopics {
-		others := model.TopicCount{Topic: model.Plural(len(fill)-mostTopics, "other topic")}
+		others := model.TopicCount{Topic: text.Plural(len(fill)-mostTopics, "other topic")}
 		for _, topic := range fill[mostTopics:] {
 			others.Count += topic.Count
 		}
@@ -121,9 +123,9 @@ func (p *poll) look(row *model.Queue) *queueLook {
 }
 
 // defined reads the word that the broker writes for an absent field.
-func defined(text string) string {
-	if text == "undefined" {
+func defined(words string) string {
+	if words == "undefined" {
 		return ""
 	}
-	return text
+	return words
 }

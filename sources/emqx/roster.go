@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -82,7 +83,7 @@ func (p *poll) readSessions() error {
 		}
 		clients = append(clients, closer...)
 		p.note("large estate: every client's queue is scanned each %s, sooner while drops are counted; full rows are read each %s, and in every poll for the busy and the visible",
-			model.Duration(p.scanPeriod(false)), model.Duration(period))
+			text.Duration(p.scanPeriod(false)), text.Duration(period))
 	}
 	p.addRows(clients)
 	return nil
@@ -144,7 +145,7 @@ func (p *poll) listNextPage() ([]client, error) {
 		return append(reply.Data, p.endRound(reply.Data)...), nil
 	}
 	if !r.loaded {
-		p.sample.Broker.Loading = model.Count(float64(r.nextPage*size)) + " of " + model.Plural(reply.Meta.Count, "client")
+		p.sample.Broker.Loading = text.Count(float64(r.nextPage*size)) + " of " + text.Plural(reply.Meta.Count, "client")
 	}
 	r.nextPage++
 	return reply.Data, nil

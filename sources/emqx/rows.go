@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 )
 
 // sessionPrefix keeps a client that calls itself "$share/g/t" apart from that subscription.
@@ -56,7 +57,7 @@ func (p *poll) addRows(clients []client) {
 		}
 	}
 	if r.durable > 0 {
-		p.note("%s on disk, where the API shows no backlog: their depth is unknown", model.Plural(r.durable, "durable session"))
+		p.note("%s on disk, where the API shows no backlog: their depth is unknown", text.Plural(r.durable, "durable session"))
 	}
 }
 
@@ -116,7 +117,7 @@ func (p *poll) sessionRow(c *client, s *session) model.Queue {
 	}{{"queue_full", c.Evicted.Or(0)}, {"expired", c.Expired.Or(0)}, {"too_large", c.TooLarge.Or(0)}, {"qos0_msg", unstored}} {
 		if loss.total > 0 {
 			row.Extra = cmp.Or(row.Extra, &model.Extra{})
-			row.Extra.Losses = append(row.Extra.Losses, model.LossCount{Cause: deliveryCause(loss.reason), Total: int64(loss.total)})
+			row.Extra.Losses = append(row.Extra.Losses, model.LossCount{LossClass: deliveryCause(loss.reason), Total: int64(loss.total)})
 		}
 	}
 	return row

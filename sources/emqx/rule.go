@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
 )
 
 const (
@@ -35,7 +36,7 @@ type dropRule struct {
 	id string
 	// publishes says that it republishes its events. Otherwise it keeps them on the node, to be pulled.
 	publishes bool
-	filter    model.Filter
+	filter    filter.Filter
 	// until is the end of the lease, on the broker's clock.
 	until model.Time
 }

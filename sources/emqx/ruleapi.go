@@ -9,7 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"mqtriage/model"
+	"mqtriage/model/filter"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -19,8 +20,8 @@ import (
 var errBadSQL = errors.New("this broker cannot run the rule")
 
 func send[Body, Reply any](ctx context.Context, a *api, method, path string, body Body) (Reply, error) {
-	text, _ := json.Marshal(body) // every field has a JSON form
-	return fetch[Reply](ctx, a, sources.Request{Method: method, Path: path, Body: text, List: true})
+	words, _ := json.Marshal(body) // every field has a JSON form
+	return fetch[Reply](ctx, a, sources.Request{Method: method, Path: path, Body: words, List: true})
 }
 
 type trial struct {
@@ -42,7 +43,7 @@ func evaluate[Reply any](ctx context.Context, a *api, sql, event string) (Reply,
 func (a *api) prove(ctx context.Context, r dropRule) (node string, err error) {
 	// The made-up event may not pass the filter, and the rest of the SQL would then go untried.
 	unfiltered := r
-	unfiltered.filter = model.Filter{}
+	unfiltered.filter = filter.Filter{}
 	for _, event := range []string{"message_dropped", "delivery_dropped"} {
 		_, err = evaluate[struct{}](ctx, a, unfiltered.sql(), event)
 		if err == nil && !r.filter.Empty() {
@@ -59,7 +60,7 @@ func (a *api) prove(ctx context.Context, r dropRule) (node string, err error) {
 	}
 	refusal, refused := errors.AsType[*sources.StatusError](err)
 	if refused && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusPreconditionFailed) {
-		return "", fmt.Errorf("%w, so it was not installed: %s", errBadSQL, model.Clip(string(refusal.Body), 200))
+		return "", fmt.Errorf("%w, so it was not installed: %s", errBadSQL, text.Clip(string(refusal.Body), 200))
 	}
 	return node, err
 }

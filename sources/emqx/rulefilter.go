@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"mqtriage/model"
+	"mqtriage/model/filter"
 )
 
 // The rule applies --topic and --client, so that a storm elsewhere crowds out
@@ -15,15 +15,15 @@ import (
 
 var clientNames = []string{"clientid", "from_clientid", "username", "from_username", "peerhost", "peername"}
 
-func filterConditions(filter *model.Filter) []string {
+func filterConditions(wanted *filter.Filter) []string {
 	topicNames := []string{"topic"}
-	if !filter.Topic.Exclude {
+	if !wanted.Topic.Exclude {
 		topicNames = append(topicNames, "clientid") // a session's queue is named by it
 	}
-	return append(matchAny(&filter.Topic, topicNames), matchAny(&filter.Client, clientNames)...)
+	return append(matchAny(&wanted.Topic, topicNames), matchAny(&wanted.Client, clientNames)...)
 }
 
-func matchAny(pattern *model.Pattern, fields []string) []string {
+func matchAny(pattern *filter.Pattern, fields []string) []string {
 	if pattern.Empty() {
 		return nil
 	}
@@ -47,7 +47,7 @@ func literal(text string) string {
 	return "base64_decode('" + base64.StdEncoding.EncodeToString([]byte(text)) + "')"
 }
 
-func asRegexp(pattern *model.Pattern) string {
+func asRegexp(pattern *filter.Pattern) string {
 	pieces := strings.Split(pattern.Text, "*")
 	for i := range pieces {
 		pieces[i] = inAnyCase(pieces[i])
@@ -59,9 +59,9 @@ func asRegexp(pattern *model.Pattern) string {
 	return expression
 }
 
-func topicFilterRegexp(filter string) string {
+func topicFilterRegexp(wanted string) string {
 	var levels []string
-	for level := range strings.SplitSeq(filter, "/") {
+	for level := range strings.SplitSeq(wanted, "/") {
 		switch {
 		case level == "#" && len(levels) == 0:
 			return ".*"

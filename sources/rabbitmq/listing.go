@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"slices"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -89,7 +89,7 @@ func (p *poll) needsBackfill(id string) bool {
 func (p *poll) readSingly(ids []string) map[string]*queue {
 	found := make(map[string]*queue, len(ids))
 	var failure error
-	group := sources.Jobs{Limit: parallel}
+	group := sources.AtMost(parallel)
 	for _, id := range ids {
 		request := sources.Request{Path: queuePath(id), List: true}
 		if p.needsBackfill(id) {
@@ -184,7 +184,7 @@ func (p *poll) takeStock(queues []queue) []queue {
 	}
 	slices.Sort(p.sample.Gone)
 	if listed > len(queues) {
-		p.problem("%s in the list could not be read", model.Plural(listed-len(queues), "queue"))
+		p.problem("%s in the list could not be read", text.Plural(listed-len(queues), "queue"))
 	}
 	return queues
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -48,7 +49,7 @@ func (p *poll) reportAlarms(nodes []node) {
 	for _, known := range p.known {
 		names[known.node] = true
 	}
-	megabytes := func(n model.Num) string { return model.Count(n.Float()/1e6) + " MB" }
+	megabytes := func(n model.Num) string { return text.Count(n.Float()/1e6) + " MB" }
 	for _, n := range nodes {
 		names[n.Name] = true
 		if !n.Running && n.Name != "" {

@@ -22,7 +22,7 @@ const (
 	retryListener            = time.Minute
 )
 
-var lossReasons = []model.Cause{
+var lossReasons = []model.LossClass{
 	{Kind: model.Overflow, Reason: "maxlen"}, {Kind: model.Expired, Reason: "expired"},
 	{Kind: model.Rejected, Reason: "rejected"}, {Kind: model.RetryLimit, Reason: "delivery_limit"},
 }
@@ -49,7 +49,7 @@ type listener struct {
 
 type scrape struct {
 	node, cluster, clusterID string
-	losses                   map[model.Cause]int64
+	losses                   map[model.LossClass]int64
 	at                       model.Time
 	took                     time.Duration
 	err                      error
@@ -65,7 +65,7 @@ func (m *metrics) configure(settings *sources.Settings) error {
 		if !strings.Contains(text, "://") {
 			text = "http://" + text
 		}
-		target, err := sources.ParseTarget(text)
+		target, err := sources.Adapters(nil).ParseTarget(text)
 		if err != nil {
 			return fmt.Errorf("?prometheus=: %w", err)
 		}
@@ -229,7 +229,7 @@ func (l *listener) finishScrape(began time.Time) bool {
 func (p *poll) addLosses(s *scrape) {
 	for _, cause := range lossReasons {
 		for _, cause.Fate = range []model.Fate{model.Lost, model.Kept} {
-			count := model.LossCount{Cause: cause, Total: s.losses[cause]}
+			count := model.LossCount{LossClass: cause, Total: s.losses[cause]}
 			p.sample.Counters = append(p.sample.Counters, model.LossCounter{LossCount: count, Part: s.node, Unlabelled: true})
 		}
 	}
@@ -243,7 +243,7 @@ var (
 )
 
 func parseMetrics(body []byte) scrape {
-	result := scrape{losses: map[model.Cause]int64{}}
+	result := scrape{losses: map[model.LossClass]int64{}}
 	label := func(pattern *regexp.Regexp, line []byte) (value string) {
 		if match := pattern.FindSubmatch(line); match != nil {
 			value, _ = strconv.Unquote(string(match[1]))

@@ -53,8 +53,18 @@ type knownQueue struct {
 	idleAt model.Time
 }
 
-// New checks the settings. It connects to nothing.
-func New(settings sources.Settings) (*Source, error) {
+// Adapter reads this kind of broker.
+var Adapter = sources.Adapter{
+	Kind: sources.RabbitMQ, Options: []string{"vhost", "prometheus"}, Open: open,
+	Schemes: []sources.Scheme{
+		{Name: "rabbitmq", Port: "15672"},
+		{Name: "rabbitmq+http", Port: "15672"},
+		{Name: "rabbitmq+https", Port: "15671", TLS: true},
+	},
+}
+
+// open checks the settings. It connects to nothing.
+func open(settings sources.Settings) (sources.Source, error) {
 	s := &Source{settings: settings, vhost: settings.Target.Query.Get("vhost"), known: map[string]*knownQueue{}}
 	s.api = sources.NewAPI(settings.Target.Base()+"/api", &s.settings)
 	return s, s.metrics.configure(&s.settings)

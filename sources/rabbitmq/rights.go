@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -74,7 +74,7 @@ func (p *poll) reportRights() {
 		p.problem("user %q lacks the monitoring tag: other users' channels and the nodes are hidden", user)
 	}
 	if denied := p.rights.deniedVhosts; len(denied) > 0 {
-		p.problem("user %q has no permission entry on vhost %s, so its queues are hidden; an empty one (^$ three times) will do", user, model.Names(denied))
+		p.problem("user %q has no permission entry on vhost %s, so its queues are hidden; an empty one (^$ three times) will do", user, text.Names(denied))
 	}
 	if p.overview.DisableStats {
 		p.problem("statistics are off (management.disable_stats or disable_metrics_collector): only depths can be read")

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -50,7 +52,7 @@ func (p *poll) readLarge() error {
 		v.depths.Done(now)
 	}
 	p.note("large estate: every depth is read each %s, the visible queues each %s (%s if idle) and the suspicious ones each %s",
-		model.Duration(period), model.Duration(2*step), model.Duration(idleRest), model.Duration(step))
+		text.Duration(period), text.Duration(2*step), text.Duration(idleRest), text.Duration(step))
 	var members map[string][]consumer
 	if census {
 		v.members.Done(now)
@@ -102,7 +104,7 @@ func (p *poll) listDepths() ([]queue, error) {
 		if row.Down {
 			v.down[row.ID] = true
 		} else if (known.depth > 0 || collapsed) && row.Role == "" && p.wanted(&row) {
-			v.candidates = append(v.candidates, sources.Candidate{ID: row.ID, Level: known.depth, Urgent: row.Full() || collapsed})
+			v.candidates = append(v.candidates, sources.Candidate{ID: row.ID, Level: known.depth, Urgent: row.Full(row.Style) || collapsed})
 		}
 	}
 	return queues, nil
@@ -110,8 +112,8 @@ func (p *poll) listDepths() ([]queue, error) {
 
 // wanted applies --topic, which needs only the queue's name.
 func (p *poll) wanted(row *model.Queue) bool {
-	byTopic := model.Filter{Topic: p.settings.Filter.Topic}
-	return byTopic.Empty() || byTopic.Passes(model.NewTerms([]string{row.Name, row.Scope}, nil))
+	byTopic := filter.Filter{Topic: p.settings.Filter.Topic}
+	return byTopic.Empty() || byTopic.Passes(filter.NewTerms([]string{row.Name, row.Scope}, nil))
 }
 
 // lookCloser reads the suspicious queues, and the visible ones when they are new or due.
@@ -157,7 +159,7 @@ func readEach[T any](p *poll, path string, names map[string]bool, into map[strin
 		listAll()
 		return
 	}
-	group := sources.Jobs{Limit: parallel}
+	group := sources.AtMost(parallel)
 	for name := range names {
 		group.Go(func() {
 			if object, err := fetch[T](p, sources.Request{Path: path + url.PathEscape(name), Timeout: probeTimeout}); err == nil { // closed or hidden: its figures stay unknown

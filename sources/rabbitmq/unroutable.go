@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	dropped  = model.Cause{Kind: model.NoSubscriber, Reason: "unroutable", Fate: model.Lost}
-	returned = model.Cause{Kind: model.NoSubscriber, Reason: "returned", Fate: model.Kept}
+	dropped  = model.LossClass{Kind: model.NoSubscriber, Reason: "unroutable", Fate: model.Lost}
+	returned = model.LossClass{Kind: model.NoSubscriber, Reason: "returned", Fate: model.Kept}
 )
 
 // unroutable follows the messages that matched no queue.
@@ -54,8 +54,8 @@ func (p *poll) countUnroutable() {
 		u.addUp(p.channels)
 	}
 	p.sample.Broker.Routed = u.routed
-	counter := func(cause model.Cause, total float64) model.LossCounter {
-		return model.LossCounter{LossCount: model.LossCount{Cause: cause, Total: int64(total)}}
+	counter := func(cause model.LossClass, total float64) model.LossCounter {
+		return model.LossCounter{LossCount: model.LossCount{LossClass: cause, Total: int64(total)}}
 	}
 	p.sample.Counters = append(p.sample.Counters, counter(dropped, u.dropped), counter(returned, u.returned))
 	if u.looks == 1 && u.exchange == "" && !p.focus.Closing {

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/maphash"
@@ -32,9 +33,10 @@ const (
 
 // envelope is the JSON part of a block. Rows lists only what is new or changed.
 type envelope struct {
-	Sample *model.Sample
-	Rows   []*model.Queue `json:",omitempty"`
-	Extras []*model.Extra `json:",omitempty"`
+	Sample *model.Sample  `json:"Sample"`
+	Layout *layout        `json:"Layout,omitempty"`
+	Rows   []*model.Queue `json:"Rows,omitempty"`
+	Extras []*model.Extra `json:"Extras,omitempty"`
 }
 
 var (
@@ -82,10 +84,10 @@ func infoHash(q *model.Queue) uint64 {
 // Encode makes the next block. Its Source is the caller's to set.
 func (e *Encoder) Encode(s *model.Sample) Block {
 	block := Block{At: s.At, Key: e.rows == nil || s.At.Sub(e.keyAt) >= keyPeriod || len(e.rows) > mostRows}
-	if block.Key {
-		e.keyAt, e.rows = s.At, map[string]*encodedRow{}
-	}
 	text := envelope{Sample: s}
+	if block.Key {
+		e.keyAt, e.rows, text.Layout = s.At, map[string]*encodedRow{}, &current
+	}
 	out := binary.AppendUvarint(nil, uint64(len(s.Queues)))
 	var figures []model.Num
 	last := int64(-1)
@@ -103,7 +105,7 @@ func (e *Encoder) Encode(s *model.Sample) Block {
 			flags, text.Extras = flags|hasExtra, append(text.Extras, q.Extra)
 		}
 		figures = figures[:0]
-		eachFigure(q, func(n *model.Num) { figures = append(figures, *n) })
+		currentFields.each(q, func(n *model.Num) { figures = append(figures, *n) })
 		if slices.Equal(figures, row.figures) {
 			flags |= sameFigures
 		}
@@ -136,6 +138,7 @@ func resized(figures []model.Num, length int) []model.Num {
 // Decoder turns one source's blocks back into samples. The zero value is ready.
 type Decoder struct {
 	started bool
+	fields  fields
 	rows    []decodedRow
 }
 
@@ -149,26 +152,32 @@ var ErrDamaged = errors.New("this part of the recording is damaged")
 
 // Decode gives a block's sample, which is valid until the next call.
 func (d *Decoder) Decode(b Block) (*model.Sample, error) {
-	if b.Key {
-		*d = Decoder{started: true}
+	if data, err := decompressor().DecodeAll(b.Data, nil); err == nil {
+		if sample := d.read(data, b.Key); sample != nil {
+			return sample, nil
+		}
 	}
-	if !d.started {
-		return nil, ErrDamaged
-	}
-	data, err := decompressor().DecodeAll(b.Data, nil)
+	*d = Decoder{}
+	return nil, ErrDamaged
+}
+
+// read takes a block's data once it is decompressed, and gives nil if that is damaged.
+func (d *Decoder) read(data []byte, key bool) *model.Sample {
 	in := numbers{rest: data}
 	size := in.unsigned()
 	var text envelope
-	if err != nil || size > uint64(len(in.rest)) || json.Unmarshal(in.rest[:size], &text) != nil || text.Sample == nil {
-		*d = Decoder{}
-		return nil, ErrDamaged
+	if size > uint64(len(in.rest)) || json.Unmarshal(in.rest[:size], &text) != nil || text.Sample == nil {
+		return nil
 	}
 	in.rest = in.rest[size:]
-	if !d.readRows(&in, &text) {
-		*d = Decoder{}
-		return nil, ErrDamaged
+	if key {
+		d.rows = nil
+		d.fields, d.started = cmp.Or(text.Layout, &format1).fields()
 	}
-	return text.Sample, nil
+	if !d.started || !d.readRows(&in, &text) {
+		return nil
+	}
+	return text.Sample
 }
 
 func (d *Decoder) readRows(in *numbers, text *envelope) bool {
@@ -183,7 +192,9 @@ func (d *Decoder) readRows(in *numbers, text *envelope) bool {
 		if number == int64(len(d.rows)) && flags&hasInfo != 0 {
 			d.rows = append(d.rows, decodedRow{})
 		}
-		if in.broken || number < 0 || number >= int64(len(d.rows)) || flags&hasInfo != 0 && len(text.Rows) == 0 || flags&hasExtra != 0 && len(text.Extras) == 0 {
+		noSuchRow := number < 0 || number >= int64(len(d.rows))
+		ranOut := in.broken || flags&hasInfo != 0 && len(text.Rows) == 0 || flags&hasExtra != 0 && len(text.Extras) == 0
+		if noSuchRow || ranOut {
 			return false
 		}
 		row := &d.rows[number]
@@ -196,7 +207,7 @@ func (d *Decoder) readRows(in *numbers, text *envelope) bool {
 			q.Extra, text.Extras = text.Extras[0], text.Extras[1:]
 		}
 		i := 0
-		eachFigure(q, func(n *model.Num) {
+		d.fields.each(q, func(n *model.Num) {
 			if i == len(row.figures) {
 				row.figures = append(row.figures, model.Num{})
 			}

@@ -7,25 +7,6 @@ import (
 	"mqtriage/model"
 )
 
-// eachFigure visits a row's numbers in the order of format 1. It must never change.
-func eachFigure(q *model.Queue, visit func(*model.Num)) {
-	for _, n := range [...]*model.Num{&q.Depth, &q.Held, &q.Limit, &q.ByteShare, &q.Attached, &q.In, &q.Out, &q.Delivered, &q.Redelivered, &q.InRate, &q.OutRate, &q.Handled, &q.Revision, &q.Behind} {
-		visit(n)
-	}
-	for i := range q.Consumers {
-		c := &q.Consumers[i]
-		for _, n := range [...]*model.Num{&c.Offered, &c.Done, &c.Held, &c.Limit, &c.Backlog, &c.Rate, &c.FailRate, &c.HandlerMillis} {
-			visit(n)
-		}
-	}
-	for i := range q.Partitions {
-		p := &q.Partitions[i]
-		for _, n := range [...]*model.Num{&p.Start, &p.End, &p.Committed, &p.Cached} {
-			visit(n)
-		}
-	}
-}
-
 // A figure is written as a varint, against its value in the row's last sample.
 const (
 	same = iota

@@ -19,7 +19,7 @@ import (
 )
 
 // Version is the format that this release writes. It reads every one up to it.
-const Version = 1
+const Version = 2
 
 const (
 	magic = "MQTRIAGE"
@@ -32,13 +32,16 @@ const (
 )
 
 // Header says what a recording is of.
-type Header struct{ Sources []Origin }
+type Header struct {
+	Sources []Origin `json:"Sources"`
+}
 
 // Origin is one recorded source.
 type Origin struct {
-	Name, Kind string
-	Simulated  bool `json:",omitempty"`
-	Insecure   bool `json:",omitempty"`
+	Name      string `json:"Name"`
+	Kind      string `json:"Kind"`
+	Simulated bool   `json:"Simulated,omitempty"`
+	Insecure  bool   `json:"Insecure,omitempty"`
 }
 
 // Block is one encoded sample.

@@ -1,10 +1,12 @@
 package recording_test
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,11 +14,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"pgregory.net/rapid"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
 	"mqtriage/sources/recording"
 	"mqtriage/sources/watch"
+	"mqtriage/ui/cli"
 )
 
 func TestMain(m *testing.M) {
@@ -32,8 +37,8 @@ func fill(t *rapid.T, v reflect.Value) {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
-		for field, inner := range v.Fields() {
-			if inner.CanSet() && (v.Type() != reflect.TypeFor[model.Drop]() || field.Tag.Get("json") != "-") {
+		for _, inner := range v.Fields() {
+			if inner.CanSet() {
 				fill(t, inner)
 			}
 		}
@@ -78,11 +83,26 @@ func TestEverySampleComesBackAsItWas(t *testing.T) {
 	})
 }
 
+// The input is compressed here, or next to none of it would get past the decompressor.
 func FuzzDecode(f *testing.F) {
-	f.Add(new(recording.Encoder).Encode(&model.Sample{Queues: []model.Queue{{Consumers: []model.Consumer{{}}}}}).Data)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if sample, err := new(recording.Decoder).Decode(recording.Block{Key: true, Data: data}); (sample == nil) != errors.Is(err, recording.ErrDamaged) {
-			t.Errorf("%v, %v", sample, err)
+	packer, _ := zstd.NewWriter(nil)
+	unpacker, _ := zstd.NewReader(nil)
+	var encoder recording.Encoder
+	var seeds [2][]byte
+	for i := range seeds {
+		row := model.Queue{Consumers: []model.Consumer{{}}, Partitions: []model.Partition{{}}, Extra: &model.Extra{}}
+		row.Depth = model.Of(1.5 + math.Pi*float64(i))
+		seeds[i], _ = unpacker.DecodeAll(encoder.Encode(&model.Sample{Queues: []model.Queue{row}}).Data, nil)
+	}
+	f.Add(seeds[0], seeds[1])
+	f.Fuzz(func(t *testing.T, key, next []byte) {
+		var decoder recording.Decoder
+		for i, data := range [][]byte{key, next} {
+			sample, err := decoder.Decode(recording.Block{Key: i == 0, Data: packer.EncodeAll(data, nil)})
+			sound := bytes.Equal(key, seeds[0]) && bytes.Equal(data, seeds[i])
+			if (sample == nil) != errors.Is(err, recording.ErrDamaged) || sound && err != nil {
+				t.Errorf("%v, %v", sample, err)
+			}
 		}
 	})
 }
@@ -137,7 +157,7 @@ func TestADamagedFileGivesWhatCanBeRead(t *testing.T) {
 		"scribbled": {string(whole[:half]) + "scribble" + string(whole[half+8:]), 269, 299, ""},
 		"empty":     {"", 0, 0, "is empty"},
 		"foreign":   {"PK\x03\x04 some archive", 0, 0, "not a mqtriage recording"},
-		"newer":     {"MQTRIAGE\x00\x02", 0, 0, "format 2"},
+		"newer":     {"MQTRIAGE\x00\x03", 0, 0, "format 3"},
 		"headless":  {string(whole[:20]), 0, 0, "header"},
 	} {
 		_ = os.WriteFile(filepath.Join(dir, name), []byte(c.content), 0o600)
@@ -160,16 +180,16 @@ func TestARecordingOfFormat1OpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = file.Close() }()
-	w := watch.Replay(file, watch.Options{})
+	w := watch.Replay(file, watch.Options{Dialects: cli.Dialects})
 	w.Run(t.Context(), 0)
 	var facts []string
 	for _, source := range w.Snapshot().Sources {
 		q := source.Queues[0]
-		facts = append(facts, fmt.Sprint(source.Kind, " ", source.Broker.Version, " ", q.Name, " ", q.Ins.Last(), " ", len(q.Readers), " ", len(q.Parts), " ", source.Losses.Totals.Lost))
+		facts = append(facts, fmt.Sprint(source.Kind, " ", source.Broker.Version, " ", q.Name, " ", q.Ins.Last(), " ", len(q.Consumers), " ", len(q.Partitions), " ", source.Losses.Totals.Lost))
 	}
 	findings, _ := w.Seen()
 	for _, code := range []string{"duplicate-client-id", "consumer-skew", "queue-overflow"} {
-		if !slices.ContainsFunc(findings, func(f *model.Finding) bool { return f.Code == code }) {
+		if !slices.ContainsFunc(findings, func(f *diagnose.Finding) bool { return f.Code == code }) {
 			t.Error("it no longer shows", code)
 		}
 	}

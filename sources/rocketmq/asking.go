@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -58,11 +58,11 @@ func (p *poll) tellAsking(asked, quiet, unsafe int) {
 		p.note("--probes off: no client is asked, so %s", unknown)
 	case unsafe > 0:
 		p.note("the clients of %s are not asked, since that could stall them or make them commit "+
-			"(pull or gRPC clients, or a queue with no offset): %s", model.Plural(unsafe, "group"), unknown)
+			"(pull or gRPC clients, or a queue with no offset): %s", text.Plural(unsafe, "group"), unknown)
 	}
 	if quiet > 0 {
 		p.note("the clients of %s in no trouble are not asked, so a member with a tag filter "+
-			"among members with none would go unnoticed; --probes all asks them", model.Plural(quiet, "group"))
+			"among members with none would go unnoticed; --probes all asks them", text.Plural(quiet, "group"))
 	}
 	if asked > 0 && p.settings.Target.User != "" {
 		p.note("brokers pass a signature of key %q on to the clients that are asked: use a key that can only read, "+

@@ -14,6 +14,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"mqtriage/model"
+	"mqtriage/model/history"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 	"mqtriage/sources/rocketmq/remoting"
 )
@@ -150,7 +152,7 @@ func (p *poll) listMasters(cluster clusterInfo) {
 		m.listedAt, m.unlisted = p.now, !hasMaster
 	}
 	// One that stays unlisted has been retired.
-	p.masters = slices.DeleteFunc(p.masters, func(m *master) bool { return p.now.Sub(m.listedAt) > model.Span })
+	p.masters = slices.DeleteFunc(p.masters, func(m *master) bool { return p.now.Sub(m.listedAt) > history.Span })
 	slices.SortFunc(p.masters, func(a, b *master) int { return cmp.Compare(a.name, b.name) })
 }
 
@@ -232,7 +234,7 @@ func (p *poll) reportMasters() {
 				p.broker.Blind = true
 			}
 		case ratio >= cleansAt:
-			detail := "Its commit log's disk is " + model.Percent(ratio) + " full. Above 85% it deletes messages early, consumed or not; above 90% it refuses new ones."
+			detail := "Its commit log's disk is " + text.Percent(ratio) + " full. Above 85% it deletes messages early, consumed or not; above 90% it refuses new ones."
 			p.broker.Alarms = append(p.broker.Alarms, model.Alarm{Cause: "disk", Node: m.name, Detail: detail, Stops: ratio >= refusesAt})
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/filter"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 	"mqtriage/sources/rocketmq/remoting"
 )
@@ -103,10 +105,10 @@ func (p *poll) takeStock() (gone []string) {
 			topics[name] = slices.Clip(topics[name]) // a broadcast group has no offsets
 		}
 	}
-	byTopic := model.Filter{Topic: p.settings.Filter.Topic}
+	byTopic := filter.Filter{Topic: p.settings.Filter.Topic}
 	maps.DeleteFunc(topics, func(name string, list []string) bool {
 		narrowed := !byTopic.Empty() && !byTopic.Topic.Exclude && len(list) > 0 && len(topics) > groupsInTurn
-		return isSystemGroup(name) || narrowed && !byTopic.Passes(model.NewTerms(append([]string{name}, list...), nil))
+		return isSystemGroup(name) || narrowed && !byTopic.Passes(filter.NewTerms(append([]string{name}, list...), nil))
 	})
 	for name, g := range p.groups {
 		if _, exists := topics[name]; !exists {
@@ -149,11 +151,11 @@ func (p *poll) nextInTurn(all []string) []string {
 	slices.SortStableFunc(all, func(a, b string) int { return cmp.Compare(due(a), due(b)) })
 	names := slices.Clone(all[:groupsInTurn])
 	if unread := sort.Search(len(all), func(i int) bool { return due(all[i]) != 0 }); unread > groupsInTurn && !p.swept {
-		p.broker.Loading = model.Count(float64(len(all)-unread+groupsInTurn)) + " of " + model.Plural(len(all), "group")
+		p.broker.Loading = text.Count(float64(len(all)-unread+groupsInTurn)) + " of " + text.Plural(len(all), "group")
 		return names
 	}
 	p.swept = true
-	p.broker.Notes = append(p.broker.Notes, "large estate: lagging and visible groups are read in every poll, the others in turn, "+model.Count(groupsInTurn)+" a poll, the active ones first")
+	p.broker.Notes = append(p.broker.Notes, "large estate: lagging and visible groups are read in every poll, the others in turn, "+text.Count(groupsInTurn)+" a poll, the active ones first")
 	var lagging []sources.Candidate
 	for _, name := range all {
 		if lag := p.groups[name].lag; lag >= notableLag {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 	"mqtriage/sources/rocketmq/remoting"
 )
@@ -37,8 +38,17 @@ type Source struct {
 	polled bool
 }
 
-// New connects to nothing.
-func New(settings sources.Settings) (*Source, error) {
+// Adapter reads this kind of broker.
+var Adapter = sources.Adapter{
+	Kind: sources.RocketMQ, SeveralHosts: true, Open: open,
+	Schemes: []sources.Scheme{
+		{Name: "rocketmq", Port: "9876"},
+		{Name: "rocketmq+tls", Port: "9876", TLS: true},
+	},
+}
+
+// open connects to nothing.
+func open(settings sources.Settings) (sources.Source, error) {
 	s := &Source{settings: settings, groups: map[string]*group{}}
 	for _, address := range settings.Target.Hosts {
 		s.nameServers = append(s.nameServers, s.newServer(address, false))
@@ -113,7 +123,7 @@ func (p *poll) pace(requests int64) {
 	p.broker.Pace = max(time.Second, time.Duration(requests)*time.Second/requestsPerSecond, forOffsets)
 	if forOffsets > 5*time.Second {
 		p.note("a master's offsets take %s kB, light queues included, so they are read only each %s",
-			model.Count(float64(largest)/1000), model.Duration(forOffsets))
+			text.Count(float64(largest)/1000), text.Duration(forOffsets))
 	}
 }
 
@@ -127,7 +137,7 @@ func (p *poll) problem(format string, args ...any) {
 
 // each runs jobs a few at a time: a broker has only 16 admin threads.
 func (p *poll) each(count int, job func(i int)) {
-	jobs := sources.Jobs{Limit: 4}
+	jobs := sources.AtMost(4)
 	for i := range count {
 		jobs.Go(func() { job(i) })
 	}
@@ -162,7 +172,7 @@ func ask[T any](p *poll, m *master, subject string, request remoting.Request, fi
 func (p *poll) reportDenied(rows int) {
 	if len(p.denied) > 0 {
 		slices.Sort(p.denied)
-		p.problem("key %q is refused for %s: it needs the Get permission on them", p.settings.Target.User, model.Names(slices.Compact(p.denied)))
+		p.problem("key %q is refused for %s: it needs the Get permission on them", p.settings.Target.User, text.Names(slices.Compact(p.denied)))
 		p.broker.Blind = p.broker.Blind || rows == 0 || !slices.ContainsFunc(slices.Collect(maps.Values(p.groups)), func(g *group) bool { return g.membersRead })
 	}
 }

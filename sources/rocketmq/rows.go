@@ -123,7 +123,7 @@ func (p *poll) addConsumers(row *model.Queue, g *group) {
 		if r := g.reports[c.ID]; r != nil && r.selectors != nil {
 			answered++
 			subscribed = subscribed || r.selectors[row.Own] != ""
-			row.Unowned = row.Unowned || r.state != nil && len(r.state.PopQueues) > 0
+			row.SharedPartitions = row.SharedPartitions || r.state != nil && len(r.state.PopQueues) > 0
 		}
 	}
 	if !subscribed {
@@ -133,7 +133,7 @@ func (p *poll) addConsumers(row *model.Queue, g *group) {
 		return
 	}
 	row.Members, row.Attached = true, model.OfInt(len(g.members.Clients))
-	row.Unowned = row.Unowned || g.members.ConsumeType == "CONSUME_POP" || g.usesGRPC() || g.acknowledges && row.Role == ""
+	row.SharedPartitions = row.SharedPartitions || g.members.ConsumeType == "CONSUME_POP" || g.usesGRPC() || g.acknowledges && row.Role == ""
 	handled, seen := 0.0, map[string]int{}
 	for _, c := range g.members.Clients {
 		seen[c.ID]++
@@ -168,7 +168,7 @@ func (p *poll) addConsumers(row *model.Queue, g *group) {
 				row.Depth = backlog
 			}
 		}
-	case row.Unowned:
+	case row.SharedPartitions:
 		g.pops = true
 		addUnacked(row)
 	default:
@@ -198,7 +198,7 @@ func (p *poll) addAbsence(row *model.Queue, g *group) {
 	stat, _ := p.lastMinute(handedOut, g, row.Own)
 	handed := stat.Rate.Float()
 	if row.Handled = model.Of(math.Round(handed*10) / 10); !(handed == 0) && p.now.Sub(g.movedAlone) < 15*time.Second {
-		row.Attached, row.Unowned = model.Num{}, true
+		row.Attached, row.SharedPartitions = model.Num{}, true
 	}
 }
 

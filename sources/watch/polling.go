@@ -50,7 +50,7 @@ func (w *Watcher) RunUntil(ctx context.Context, until time.Time) {
 		draining.Go(func() { w.drain(polling, t) })
 		defer draining.Wait()
 		defer stop()
-		w.follow(ctx, t, until)
+		w.keepPolling(ctx, t, until)
 	})
 }
 
@@ -63,7 +63,7 @@ func (t *track) poll(ctx context.Context, focus model.Focus) model.Sample {
 	return sample
 }
 
-func (w *Watcher) follow(ctx context.Context, t *track, until time.Time) {
+func (w *Watcher) keepPolling(ctx context.Context, t *track, until time.Time) {
 	failures := 0
 	for ctx.Err() == nil {
 		began := t.Clock.Now()
@@ -115,7 +115,7 @@ func (w *Watcher) drain(ctx context.Context, t *track) {
 		}
 		if feed := t.Source.Feed(); feed != nil {
 			var sample model.Sample
-			if feed.Drain(&sample); len(sample.Events)+len(sample.Marks) > 0 {
+			if feed.Drain(&sample); len(sample.Events)+len(sample.Remarks) > 0 {
 				sample.At = model.TimeOf(t.Clock.Now())
 				w.take(t, &sample, nil)
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources/recording"
 )
 
@@ -61,8 +62,8 @@ func (w *Watcher) read(ctx context.Context, period time.Duration) {
 		w.publish(func(s *Snapshot) { s.Progress = w.replay.Progress() * 0.999 })
 	}
 	for _, t := range w.tracks {
-		if len(t.follower.estate.Losses.Pending) > 0 {
-			w.takeOwn(t, &model.Sample{At: t.follower.estate.At, Closing: true})
+		if len(t.follower.Losses.Pending) > 0 {
+			w.takeOwn(t, &model.Sample{At: t.follower.At, Closing: true})
 		}
 	}
 	w.publish(func(s *Snapshot) {
@@ -70,14 +71,14 @@ func (w *Watcher) read(ctx context.Context, period time.Duration) {
 		case failure != nil && !errors.Is(failure, io.EOF):
 			s.Damage = "the recording could not be read to its end: " + failure.Error()
 		case w.replay.Skipped > 0 || undecodable > 0:
-			s.Damage = fmt.Sprintf("the recording is damaged or cut short: %s and %s could not be read", model.Plural(int(w.replay.Skipped), "byte"), model.Plural(undecodable, "further sample"))
+			s.Damage = fmt.Sprintf("the recording is damaged or cut short: %s and %s could not be read", text.Plural(int(w.replay.Skipped), "byte"), text.Plural(undecodable, "further sample"))
 		}
 	})
 }
 
 // takeOwn adds a sample that is not in the file.
 func (w *Watcher) takeOwn(t *track, sample *model.Sample) {
-	sample.At = max(sample.At, t.follower.estate.At)
+	sample.At = max(sample.At, t.follower.At)
 	block := new(recording.Encoder).Encode(sample)
 	block.Source = t.number
 	w.take(t, sample, &block)

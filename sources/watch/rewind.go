@@ -10,39 +10,44 @@ import (
 
 	"mqtriage/model"
 	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
 	"mqtriage/sources/recording"
 )
 
 const (
-	// Above heavyRows a mark keeps only the queues with findings as they are, and
-	// packs the rest without their past: whole, it could weigh as much as the estate.
+	// Above heavyRows a bookmark is packed: as it stands, it would soon weigh as much as the estate.
 	heavyRows = 12_000
-	// heavyPeriod is the time between two such marks.
-	heavyPeriod = 4 * time.Minute
-	// markedRows bounds the rows that all of a source's marks hold together.
+	// heavyPeriod is the time between two such bookmarks.
+	heavyPeriod = 5 * time.Minute
+	// markedRows bounds the rows that all of a source's bookmarks hold together.
 	markedRows = 60_000
+	// bytesPerRow is what a row with its past weighs, to count a packed bookmark in rows.
+	bytesPerRow = 1500
 )
 
-// tape is a source's past: its samples, encoded, and marks to replay them from.
+// tape is a source's past: its samples, encoded, and bookmarks to replay them from.
 type tape struct {
 	mu     sync.Mutex
 	blocks []recording.Block
 	// first is the number of blocks dropped from the front.
-	first int
-	marks []mark
+	first     int
+	bookmarks []bookmark
 
 	seeking sync.Mutex
 	cursor  *cursor
 }
 
-// mark is the state just before a key block.
-type mark struct {
+// bookmark is the state just before a key block.
+type bookmark struct {
 	block   int
 	at      model.Time
-	history *model.Checkpoint
+	history *history.Checkpoint
+	ledger  *loss.Ledger
 	tracker *diagnose.Tracker
-	rows    int
-	packed  []recording.Block
+	// rows is what it may come to weigh.
+	rows   int
+	packed bool
 }
 
 type cursor struct {
@@ -54,90 +59,73 @@ type cursor struct {
 func (t *tape) add(block recording.Block, before *follower, forget bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if block.Key && (len(t.marks) == 0 || t.marks[len(t.marks)-1].packed == nil || block.At.Sub(t.marks[len(t.marks)-1].at) >= heavyPeriod) {
-		t.marks = append(t.marks, newMark(before, t.first+len(t.blocks), block.At))
+	tooSoon := false
+	if n := len(t.bookmarks); n > 0 {
+		tooSoon = t.bookmarks[n-1].packed && block.At.Sub(t.bookmarks[n-1].at) < heavyPeriod
+	}
+	if block.Key && !tooSoon {
+		t.bookmarks = append(t.bookmarks, newBookmark(before, t.first+len(t.blocks), block.At))
 		t.thin(block.At, forget)
 	}
 	t.blocks = append(t.blocks, block)
 }
 
-func weight(q *model.QueueHistory) int { return 1 + len(q.Readers) + len(q.Parts)/2 }
-
-func newMark(f *follower, block int, at model.Time) mark {
-	m, all := mark{block: block, at: at, tracker: f.tracker.Fork()}, 0
-	for _, q := range f.estate.Queues {
-		all += weight(q)
+func newBookmark(f *follower, block int, at model.Time) bookmark {
+	m := bookmark{block: block, at: at, history: f.history.Checkpoint(), ledger: f.ledger.Fork(), tracker: f.tracker.Fork()}
+	for _, q := range f.Queues {
+		m.rows += 1 + len(q.Consumers) + len(q.Partitions)/2
 	}
-	var rest []model.Queue
-	pack := func() {
-		m.packed, rest = append(m.packed, new(recording.Encoder).Encode(&model.Sample{At: at, Queues: rest})), rest[:0]
-	}
-	m.history = f.history.Checkpoint(func(q *model.QueueHistory) bool {
-		if all <= heavyRows || f.tracker.Concerns(q.ID) && m.rows < heavyRows {
-			m.rows += weight(q)
-			return true
-		}
-		if rest = append(rest, q.Row()); len(rest) == 2000 {
-			pack()
-		}
-		return false
-	})
-	if len(rest) > 0 {
-		pack()
+	if m.rows > heavyRows {
+		m.rows, m.packed = m.history.Pack()/bytesPerRow, true
 	}
 	return m
 }
 
-func (m *mark) resume() *model.History {
-	history := m.history.Resume()
-	for _, block := range m.packed {
-		if sample, err := new(recording.Decoder).Decode(block); err == nil {
-			history.Restore(sample.Queues)
-		}
-	}
-	return history
+func (m *bookmark) resume() *follower {
+	return follow(m.history.Resume(), m.ledger.Fork(), m.tracker.Fork())
 }
 
-// thin forgets what is older than the history, and spaces out the marks of a long recording.
+// thin forgets what is older than the history, and spaces out the bookmarks of a long recording.
 func (t *tape) thin(now model.Time, forget bool) {
-	for forget && len(t.marks) > 1 && now.Sub(t.marks[1].at) >= model.Span {
-		t.marks = slices.Delete(t.marks, 0, 1)
-		t.blocks, t.first = slices.Clone(t.blocks[t.marks[0].block-t.first:]), t.marks[0].block
+	for forget && len(t.bookmarks) > 1 && now.Sub(t.bookmarks[1].at) >= history.Span {
+		t.bookmarks = slices.Delete(t.bookmarks, 0, 1)
+		t.blocks, t.first = slices.Clone(t.blocks[t.bookmarks[0].block-t.first:]), t.bookmarks[0].block
 	}
+	gapWithout := func(i int) model.Time { return t.bookmarks[i+1].at - t.bookmarks[i-1].at }
 	rows, closest := 0, 0
-	for i, m := range t.marks {
+	for i, m := range t.bookmarks {
 		rows += m.rows + 500 // the drop log and its totals
-		if i > 0 && i < len(t.marks)-1 && (closest == 0 || t.marks[i+1].at-t.marks[i-1].at < t.marks[closest+1].at-t.marks[closest-1].at) {
+		if inner := i > 0 && i < len(t.bookmarks)-1; inner && (closest == 0 || gapWithout(i) < gapWithout(closest)) {
 			closest = i
 		}
 	}
 	if rows > markedRows && closest > 0 {
-		t.marks = slices.Delete(t.marks, closest, closest+1)
+		t.bookmarks = slices.Delete(t.bookmarks, closest, closest+1)
 	}
 }
 
-// at replays up to a moment: onward from the last one asked for, or else from a mark.
-func (t *tape) at(moment model.Time) *follower {
+// at replays up to a moment: onward from the last one asked for, or else from a bookmark.
+func (t *tape) at(moment model.Time) *Reading {
 	t.seeking.Lock()
 	defer t.seeking.Unlock()
 	t.mu.Lock()
-	blocks, first, marks := t.blocks, t.first, slices.Clone(t.marks)
+	blocks, first, bookmarks := t.blocks, t.first, slices.Clone(t.bookmarks)
 	t.mu.Unlock()
-	if len(marks) == 0 {
+	if len(bookmarks) == 0 {
 		return nil
 	}
 	end := first + sort.Search(len(blocks), func(i int) bool { return blocks[i].At > moment })
-	i := max(0, sort.Search(len(marks), func(i int) bool { return marks[i].block > end })-1)
+	i := max(0, sort.Search(len(bookmarks), func(i int) bool { return bookmarks[i].block > end })-1)
 	c := t.cursor
-	if c == nil || c.next > end || c.next < marks[i].block {
-		c = &cursor{follower: resumed(marks[i].resume(), marks[i].tracker.Fork()), next: marks[i].block}
+	if c == nil || c.next > end || c.next < bookmarks[i].block {
+		c = &cursor{follower: bookmarks[i].resume(), next: bookmarks[i].block}
 	}
 	for t.cursor = c; c.next < end; c.next++ {
 		if sample, err := c.decoder.Decode(blocks[c.next-first]); err == nil {
 			c.apply(sample)
 		}
 	}
-	return &follower{estate: c.estate, findings: c.findings}
+	return new(c.Reading)
 }
 
 // Earliest is the first moment that At can show, or 0.
@@ -159,7 +147,7 @@ func (w *Watcher) At(moment model.Time) *Snapshot {
 	w.each(func(t *track) {
 		if then := t.tape.at(moment); then != nil {
 			view := *past.Sources[t.number]
-			view.Estate, view.Findings = then.estate, then.findings
+			view.Reading = *then
 			past.Sources[t.number] = &view
 		}
 	})
@@ -190,8 +178,10 @@ func (w *Watcher) Save(path string) error {
 	for _, t := range w.tracks {
 		entries = append(entries, t.Entry)
 		t.tape.mu.Lock()
-		if len(t.tape.marks) > 0 {
-			if opening := t.tape.marks[0].resume().Opening(); opening != nil {
+		if len(t.tape.bookmarks) > 0 {
+			first := t.tape.bookmarks[0]
+			if opening := first.history.Resume().Opening(); opening != nil {
+				opening.Counters = first.ledger.Counters()
 				blocks = append(blocks, new(recording.Encoder).Encode(opening))
 				blocks[len(blocks)-1].Source = t.number
 			}

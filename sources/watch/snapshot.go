@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	"mqtriage/model"
+	"mqtriage/model/advice"
 	"mqtriage/model/diagnose"
+	"mqtriage/model/filter"
+	"mqtriage/model/history"
 )
 
 // Snapshot is every source at one moment. Nothing in it ever changes.
@@ -24,12 +27,16 @@ type Snapshot struct {
 
 // SourceView is one source in a snapshot.
 type SourceView struct {
-	*model.Estate
+	Reading
 	Simulated, Insecure bool
-	// Findings are those that stand, worst first.
-	Findings []*model.Finding
 	// Timeline is oldest first.
-	Timeline []model.Change
+	Timeline []Event
+}
+
+// Event is an entry of the timeline. One that raised a finding has its severity.
+type Event struct {
+	history.Change
+	Severity diagnose.Severity
 }
 
 func (s *Snapshot) put(number int, view *SourceView) {
@@ -38,8 +45,8 @@ func (s *Snapshot) put(number int, view *SourceView) {
 }
 
 // Findings lists those that stand on any source, worst first.
-func (s *Snapshot) Findings() []*model.Finding {
-	var all []*model.Finding
+func (s *Snapshot) Findings() []*diagnose.Finding {
+	var all []*diagnose.Finding
 	for _, source := range s.Sources {
 		all = append(all, source.Findings...)
 	}
@@ -48,40 +55,40 @@ func (s *Snapshot) Findings() []*model.Finding {
 }
 
 // Timeline lists the changes of every source, oldest first.
-func (s *Snapshot) Timeline() []*model.Change {
-	var all []*model.Change
+func (s *Snapshot) Timeline() []*Event {
+	var all []*Event
 	for _, source := range s.Sources {
 		for i := range source.Timeline {
 			all = append(all, &source.Timeline[i])
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *model.Change) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(all, func(a, b *Event) int { return cmp.Compare(a.At, b.At) })
 	return all
 }
 
 // Lens is how the user has narrowed what is shown.
 type Lens struct {
-	Filter  model.Filter
-	Ignores []model.Ignore
+	Filter  filter.Filter
+	Ignores []diagnose.Ignore
 }
 
 // Mutes reports whether a finding is marked as intended.
-func (l *Lens) Mutes(f *model.Finding) bool {
-	return slices.ContainsFunc(l.Ignores, func(i model.Ignore) bool { return i.Mutes(f) })
+func (l *Lens) Mutes(f *diagnose.Finding) bool {
+	return slices.ContainsFunc(l.Ignores, func(i diagnose.Ignore) bool { return i.Mutes(f) })
 }
 
 // Findings filters and mutes sorted findings, and then merges those that are alike.
-func (l *Lens) Findings(all []*model.Finding) (shown []*model.Finding, muted int) {
+func (l *Lens) Findings(all []*diagnose.Finding) (shown []*diagnose.Finding, muted int) {
 	for _, f := range all {
 		switch {
-		case !l.Filter.Finding(f):
+		case f.Code != diagnose.BrokerAlarm && !l.Filter.Passes(f.Terms, f.Code, f.Cause):
 		case l.Mutes(f):
 			muted++
 		default:
 			shown = append(shown, f)
 		}
 	}
-	return diagnose.Group(shown), muted
+	return advice.Arrange(shown), muted
 }
 
 // Watching reports whether a source has been read too briefly for silence to mean health.

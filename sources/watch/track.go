@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 
 	"mqtriage/model"
+	"mqtriage/model/advice"
 	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
 	"mqtriage/sources/recording"
 )
 
@@ -20,43 +23,9 @@ const (
 	EndedFindings = 2000
 )
 
-// follower turns one source's samples into history and findings. The same
-// samples always give the same result, live or replayed.
-type follower struct {
-	history  *model.History
-	tracker  *diagnose.Tracker
-	estate   *model.Estate
-	findings []*model.Finding
-}
-
-func newFollower(origin recording.Origin) *follower {
-	return resumed(model.NewHistory(origin.Name, origin.Kind), diagnose.NewTracker())
-}
-
-func resumed(history *model.History, tracker *diagnose.Tracker) *follower {
-	f := &follower{history: history, tracker: tracker, estate: history.Estate()}
-	f.sortFindings()
-	return f
-}
-
-func (f *follower) apply(sample *model.Sample) (model.Update, diagnose.Verdicts) {
-	update := f.history.Apply(sample)
-	f.estate = f.history.Estate()
-	verdicts := f.tracker.Judge(f.estate, &update)
-	if update.Polled || len(update.Touched) > 0 {
-		f.sortFindings()
-	}
-	return update, verdicts
-}
-
-func (f *follower) sortFindings() {
-	f.findings = slices.Clone(f.tracker.Active())
-	diagnose.Sort(f.findings)
-}
-
 type findingKind struct {
 	code     string
-	severity model.Severity
+	severity diagnose.Severity
 }
 
 // track is all that is kept of one source.
@@ -71,9 +40,9 @@ type track struct {
 	encoder  recording.Encoder
 	// unrecordedSince is when the recorder first had no room, while that lasts.
 	unrecordedSince model.Time
-	timeline        []model.Change
+	timeline        []Event
 	// seen is the worst form of every finding so far.
-	seen    map[model.FindingKey]*model.Finding
+	seen    map[diagnose.Key]*diagnose.Finding
 	kept    map[findingKind]int
 	omitted int
 
@@ -81,67 +50,77 @@ type track struct {
 }
 
 func (t *track) view(f *follower) *SourceView {
-	return &SourceView{Estate: f.estate, Simulated: t.Simulated, Insecure: t.Insecure, Findings: f.findings, Timeline: t.timeline}
+	return &SourceView{Reading: f.Reading, Simulated: t.Simulated, Insecure: t.Insecure, Timeline: t.timeline}
 }
 
-func (t *track) remember(update *model.Update, verdicts *diagnose.Verdicts) {
-	t.timeline = append(t.timeline, update.Changes...)
-	note := func(findings []*model.Finding, prefix string) {
-		for _, f := range diagnose.Group(findings) {
-			change := model.Change{At: t.follower.estate.At, Source: f.Source, QueueID: f.QueueID, Queue: f.Queue, Text: prefix + f.Summary, Terms: f.Terms}
-			if f.Until == 0 {
-				change.Severity = f.Severity
-			}
-			t.timeline = append(t.timeline, change)
-		}
+func newTrack(number int, entry Entry, dialects advice.Dialects) *track {
+	t := &track{Entry: entry, number: number, wake: make(chan struct{}, 1)}
+	t.follower = follow(history.New(entry.Name, entry.Kind), loss.New(entry.Name), diagnose.NewTracker(dialects.Word))
+	t.seen, t.kept = map[diagnose.Key]*diagnose.Finding{}, map[findingKind]int{}
+	return t
+}
+
+func (t *track) extendTimeline(changes []history.Change, verdicts *diagnose.Verdicts) {
+	for _, change := range changes {
+		t.timeline = append(t.timeline, Event{Change: change})
 	}
-	note(verdicts.Cleared, "cleared: ")
-	note(verdicts.Raised, "")
+	for _, f := range slices.Concat(advice.Arrange(verdicts.Cleared), advice.Arrange(verdicts.Raised)) {
+		event := Event{Severity: f.Severity, Change: history.Change{
+			At: t.follower.At, Source: f.Source, QueueID: f.QueueID, Queue: f.Queue, Text: f.Summary, Terms: f.Terms,
+		}}
+		if f.Until != 0 {
+			event.Severity, event.Text = 0, "cleared: "+f.Summary
+		}
+		t.timeline = append(t.timeline, event)
+	}
 	if excess := len(t.timeline) - TimelineEntries; excess > 0 {
 		excess += TimelineEntries / 4
-		t.timeline = slices.DeleteFunc(slices.Clone(t.timeline), func(c model.Change) bool {
-			if c.Routine && excess > 0 {
+		t.timeline = slices.DeleteFunc(slices.Clone(t.timeline), func(e Event) bool {
+			if e.Routine && excess > 0 {
 				excess--
 				return true
 			}
 			return false
 		})[excess:]
 	}
+}
+
+func (t *track) rememberEnded(verdicts *diagnose.Verdicts) {
 	for _, f := range verdicts.Folded {
-		if earlier := t.seen[f.Key()]; earlier != nil && earlier.Since == f.Since {
-			delete(t.seen, f.Key())
+		if earlier := t.seen[f.Key]; earlier != nil && earlier.Since == f.Since {
+			delete(t.seen, f.Key)
 		}
 	}
 	for _, f := range verdicts.Cleared {
-		switch earlier, kind := t.seen[f.Key()], (findingKind{f.Code, f.Severity}); {
+		switch earlier, kind := t.seen[f.Key], (findingKind{f.Code, f.Severity}); {
 		case earlier == nil && t.kept[kind] >= EndedFindings:
 			t.omitted++
 		case earlier == nil:
 			t.kept[kind]++
-			t.seen[f.Key()] = f
+			t.seen[f.Key] = f
 		case f.Severity >= earlier.Severity:
-			t.seen[f.Key()] = f
+			t.seen[f.Key] = f
 		}
 	}
 }
 
 // Seen lists every finding of the run, standing or over, each in its worst
 // form. Omitted counts those past EndedFindings.
-func (w *Watcher) Seen() (findings []*model.Finding, omitted int) {
+func (w *Watcher) Seen() (findings []*diagnose.Finding, omitted int) {
 	for _, t := range w.tracks {
 		t.mu.Lock()
 		worst := maps.Clone(t.seen)
-		for _, f := range t.follower.findings {
-			if earlier := worst[f.Key()]; earlier != nil && earlier.Severity > f.Severity {
+		for _, f := range t.follower.Findings {
+			if earlier := worst[f.Key]; earlier != nil && earlier.Severity > f.Severity {
 				findings = append(findings, earlier)
 			}
-			worst[f.Key()] = f
+			worst[f.Key] = f
 		}
 		findings, omitted = slices.AppendSeq(findings, maps.Values(worst)), omitted+t.omitted
 		t.mu.Unlock()
 	}
 	diagnose.Sort(findings)
-	slices.SortStableFunc(findings, func(a, b *model.Finding) int {
+	slices.SortStableFunc(findings, func(a, b *diagnose.Finding) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(min(a.Until, 1), min(b.Until, 1)))
 	})
 	return findings, omitted

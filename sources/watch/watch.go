@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/advice"
 	"mqtriage/model/diagnose"
+	"mqtriage/model/loss"
 	"mqtriage/sources"
 	"mqtriage/sources/recording"
 )
@@ -30,6 +32,8 @@ type Entry struct {
 // Options say what to do with the samples.
 type Options struct {
 	Interval time.Duration
+	// Dialects word the findings.
+	Dialects advice.Dialects
 	// Rewind keeps the past, for At and Save.
 	Rewind bool
 	// Recorder, if set, is given every sample until it fails, and is closed by Close.
@@ -41,9 +45,9 @@ type Options struct {
 
 // News is what one sample changed.
 type News struct {
-	Source *SourceView
-	Drops  []model.Drop
-	Marks  []string
+	Source  *SourceView
+	Drops   []loss.Entry
+	Remarks []string
 	diagnose.Verdicts
 }
 
@@ -65,7 +69,7 @@ func New(entries []Entry, options Options) *Watcher {
 	w := &Watcher{options: options, changed: make(chan struct{}, 1)}
 	first := &Snapshot{}
 	for i, entry := range entries {
-		t := &track{Entry: entry, number: i, follower: newFollower(entry.Origin), wake: make(chan struct{}, 1), seen: map[model.FindingKey]*model.Finding{}, kept: map[findingKind]int{}}
+		t := newTrack(i, entry, options.Dialects)
 		w.tracks, first.Sources = append(w.tracks, t), append(first.Sources, t.view(t.follower))
 	}
 	if w.latest.Store(first); options.Recorder != nil {
@@ -96,7 +100,7 @@ func (w *Watcher) publish(change func(*Snapshot)) {
 func (w *Watcher) take(t *track, sample *model.Sample, block *recording.Block) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if last := t.follower.estate.At; sample.At < last { // events came while this poll was under way
+	if last := t.follower.At; sample.At < last { // events came while this poll was under way
 		for i := range sample.Queues {
 			sample.Queues[i].ObservedAt = cmp.Or(sample.Queues[i].ObservedAt, sample.At)
 		}
@@ -109,17 +113,18 @@ func (w *Watcher) take(t *track, sample *model.Sample, block *recording.Block) {
 	if w.options.Rewind {
 		t.tape.add(*block, t.follower, w.replay == nil)
 	}
-	update, verdicts := t.follower.apply(sample)
-	t.remember(&update, &verdicts)
-	view := t.view(t.follower)
-	w.publish(func(s *Snapshot) { s.put(t.number, view) })
+	news, changes := t.follower.apply(sample)
+	t.extendTimeline(changes, &news.Verdicts)
+	t.rememberEnded(&news.Verdicts)
+	news.Source = t.view(t.follower)
+	w.publish(func(s *Snapshot) { s.put(t.number, news.Source) })
 	if w.recorder != nil {
 		w.record(t, block)
 	}
 	if w.options.OnNews != nil {
 		w.newsMu.Lock()
 		defer w.newsMu.Unlock()
-		w.options.OnNews(News{view, update.Drops, sample.Marks, verdicts})
+		w.options.OnNews(news)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/history"
 	"mqtriage/sources"
 	"mqtriage/sources/watch"
 )
@@ -45,7 +46,7 @@ func TestASlowBrokerIsSparedAndHoldsUpNoOther(t *testing.T) {
 			t.Errorf("polls: %d of the quick broker, %d of the slow and %d of the hung", quick.polls, slow.polls, hung.polls)
 		}
 		source := w.Snapshot().Sources[0]
-		if now, later := source.State(source.At), source.State(source.At.Add(time.Minute)); now != model.OK || later != model.Stale {
+		if now, later := source.State(source.At), source.State(source.At.Add(time.Minute)); now != history.OK || later != history.Stale {
 			t.Errorf("it is %s, and %s after a minute of silence", now, later)
 		}
 	})

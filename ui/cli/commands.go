@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 	"mqtriage/ui"
 	"mqtriage/ui/report"
@@ -133,7 +133,7 @@ func (s *session) showProgress(w *watch.Watcher, period time.Duration, done <-ch
 		snapshot := w.Snapshot()
 		share, left := snapshot.Progress, "reading"
 		if !snapshot.Replay {
-			share, left = float64(time.Since(began))/float64(period), model.Duration(period-time.Since(began))+" left"
+			share, left = float64(time.Since(began))/float64(period), text.Duration(period-time.Since(began))+" left"
 		}
 		findings, _ := s.lens.Findings(snapshot.Findings())
 		filled := int(min(1, share) * width)

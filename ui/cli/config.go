@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"mqtriage/model"
 	"mqtriage/model/diagnose"
 	"mqtriage/sources"
 )
@@ -133,7 +132,7 @@ func (c *config) validate() error {
 		ways := slices.DeleteFunc([]string{s.PasswordEnv, s.PasswordFile, s.PasswordCommand}, func(way string) bool { return way == "" })
 		if s.URL == "" {
 			return c.fault(fmt.Errorf("source %q has no url", name), c.header(name))
-		} else if _, err := sources.ParseTarget(s.URL); err != nil {
+		} else if _, err := Adapters.ParseTarget(s.URL); err != nil {
 			return c.fault(err, c.header(name), "url")
 		} else if len(ways) > 1 {
 			return c.fault(errors.New("give only one of password_env, password_file and password_command"), c.header(name), "password_")
@@ -183,9 +182,9 @@ func (c *config) names() []string {
 	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.Sources)), maps.Keys(c.Profiles))))
 }
 
-func (c *config) ignores() (list []model.Ignore) {
+func (c *config) ignores() (list []diagnose.Ignore) {
 	for _, entry := range c.Ignore {
-		list = append(list, model.Ignore(entry))
+		list = append(list, diagnose.Ignore(entry))
 	}
 	return list
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"mqtriage/model"
+	"mqtriage/model/text"
 	"mqtriage/sources"
 )
 
@@ -38,8 +38,8 @@ func (c *config) completeLogins(name string, saved *savedSource, target *sources
 }
 
 func (c *config) password(name string, saved *savedSource, user string) (string, error) {
-	firstLine := func(text []byte) string {
-		line, _, _ := strings.Cut(string(text), "\n")
+	firstLine := func(words []byte) string {
+		line, _, _ := strings.Cut(string(words), "\n")
 		return strings.TrimSuffix(line, "\r")
 	}
 	switch {
@@ -49,22 +49,22 @@ func (c *config) password(name string, saved *savedSource, user string) (string,
 		}
 		return "", errors.New("the variable that password_env names is not set")
 	case saved.PasswordFile != "":
-		text, err := readText(c.resolve(saved.PasswordFile))
+		words, err := readText(c.resolve(saved.PasswordFile))
 		if unreadable, failed := errors.AsType[*fs.PathError](err); failed { // the path may be a password, put there by mistake
 			err = unreadable.Err
 		}
 		if err != nil {
 			return "", fmt.Errorf("the file that password_file names: %w", err)
 		}
-		return firstLine(text), nil
+		return firstLine(words), nil
 	case saved.PasswordCommand != "":
 		command := exec.Command("sh", "-c", saved.PasswordCommand)
 		command.Stdin, command.Stderr = os.Stdin, os.Stderr
-		text, err := command.Output()
+		words, err := command.Output()
 		if err != nil {
 			return "", fmt.Errorf("password_command: %w", err)
 		}
-		return firstLine(text), nil
+		return firstLine(words), nil
 	default:
 		return fromEnvOrPrompt("MQTRIAGE_PASSWORD", fmt.Sprintf("Password for %s on %s", user, name))
 	}
@@ -85,7 +85,7 @@ func fromEnvOrPrompt(variable, question string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = term.Restore(int(tty.Fd()), before) }()
-	password, err := term.NewTerminal(tty, "").ReadPassword(model.Inert(question) + ": ")
+	password, err := term.NewTerminal(tty, "").ReadPassword(text.Inert(question) + ": ")
 	if err != nil {
 		return "", errors.New("no password was given")
 	}

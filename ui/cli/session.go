@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"mqtriage/model"
+	"mqtriage/model/filter"
 	"mqtriage/sources/demo"
 	"mqtriage/sources/recording"
 	"mqtriage/sources/watch"
@@ -53,7 +53,7 @@ func (s *session) prepare(command string, args []string) (err error) {
 	if s.errors.beware(s.config.texts()...); err != nil {
 		return err
 	}
-	s.lens = watch.Lens{Filter: model.Filter{Topic: model.ParsePattern(f.topic), Client: model.ParsePattern(f.client)}, Ignores: s.config.ignores()}
+	s.lens = watch.Lens{Filter: filter.Filter{Topic: filter.ParsePattern(f.topic), Client: filter.ParsePattern(f.client)}, Ignores: s.config.ignores()}
 	if len(args) == 0 {
 		args = s.config.Profiles["default"]
 	}
@@ -87,6 +87,7 @@ func (s *session) prepare(command string, args []string) (err error) {
 }
 
 func (s *session) watcher(options watch.Options) *watch.Watcher {
+	options.Dialects = Dialects
 	if options.Interval, options.Log = s.flags.interval, s.log; s.recorder != nil {
 		options.Recorder = s.recorder
 	}

@@ -13,28 +13,11 @@ import (
 
 	"mqtriage/sources"
 	"mqtriage/sources/demo"
-	"mqtriage/sources/emqx"
-	"mqtriage/sources/rabbitmq"
 	"mqtriage/sources/recording"
-	"mqtriage/sources/rocketmq"
 	"mqtriage/sources/watch"
 )
 
 var errNoSource = errors.New("name a source, such as rabbitmq://USER@host or demo (see mqtriage --help)")
-
-// open picks the adapter for a kind of broker.
-func open(settings sources.Settings) (sources.Source, error) {
-	switch settings.Target.Kind {
-	case sources.EMQX:
-		return emqx.New(settings)
-	case sources.RabbitMQ:
-		return rabbitmq.New(settings)
-	case sources.RocketMQ:
-		return rocketmq.New(settings)
-	default:
-		return sources.Recognising(settings, open), nil
-	}
-}
 
 // wanted is a live source that the user named.
 type wanted struct {
@@ -123,7 +106,7 @@ func (s *session) expandAll(names, inside []string) (all []wanted, err error) {
 func (s *session) connect(list []wanted) (entries []watch.Entry, err error) {
 	targets, kinds := make([]sources.Target, len(list)), map[string]int{}
 	for i := range list {
-		if targets[i], err = sources.ParseTarget(list[i].URL); err != nil && len(list) > 1 {
+		if targets[i], err = Adapters.ParseTarget(list[i].URL); err != nil && len(list) > 1 {
 			return nil, fmt.Errorf("source %d: %w", i+1, err)
 		} else if err != nil {
 			return nil, err
@@ -173,7 +156,7 @@ func (s *session) entry(name string, w *wanted, target sources.Target, clock sou
 		return watch.Entry{}, err
 	}
 	settings.Target = target
-	source, err := open(settings)
+	source, err := Adapters.Open(settings)
 	origin := recording.Origin{Name: name, Kind: target.Kind, Simulated: w.demo != nil, Insecure: route.Insecure}
 	return watch.Entry{Origin: origin, Source: source, Clock: settings.Clock, Cost: settings.Dialer.Cost}, err
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 )
 
@@ -19,23 +23,23 @@ import (
 func Clock(t model.Time) string { return t.Std().Format(time.TimeOnly) }
 
 // Mark is a severity's sign, so that it does not rest on colour.
-func Mark(s model.Severity) string { return [...]string{" ", "•", "▲", "✖"}[s] }
+func Mark(s diagnose.Severity) string { return [...]string{" ", "•", "▲", "✖"}[s] }
 
 // Depth writes a queue's depth, against its limit when that is near.
-func Depth(q *model.QueueHistory) string {
+func Depth(q *history.Queue) string {
 	switch limit := q.Limit.Float(); {
 	case q.Partial && q.Depth.Known():
-		return "≥" + model.Count(q.Depth.Float())
+		return "≥" + text.Count(q.Depth.Float())
 	case limit > 0 && limit < 1e4 && q.Waiting() >= limit/4:
-		return strings.ReplaceAll(model.Count(q.Waiting())+"/"+model.Count(limit), ",", "")
+		return strings.ReplaceAll(text.Count(q.Waiting())+"/"+text.Count(limit), ",", "")
 	default:
-		return model.Count(q.Depth.Float())
+		return text.Count(q.Depth.Float())
 	}
 }
 
 // Held writes what a consumer holds, against its limit.
-func Held(r *model.Reader) string {
-	switch held := model.Count(r.Held.Float()); {
+func Held(r *history.Consumer) string {
+	switch held := text.Count(r.Held.Float()); {
 	case r.AutoAck:
 		return "auto"
 	case !r.Limit.Known():
@@ -43,62 +47,62 @@ func Held(r *model.Reader) string {
 	case r.Limit.Float() == 0:
 		return held + "/∞"
 	default:
-		return held + "/" + model.Count(r.Limit.Float())
+		return held + "/" + text.Count(r.Limit.Float())
 	}
 }
 
 // Remark says what is particular about a consumer.
-func Remark(q *model.QueueHistory, r *model.Reader) string {
+func Remark(q *history.Queue, r *history.Consumer) string {
 	switch {
 	case r.Offline != 0:
-		return "offline " + model.Duration(q.ObservedAt.Sub(r.Offline))
+		return "offline " + text.Duration(q.ObservedAt.Sub(r.Offline))
 	case r.Unresponsive:
 		return "not answering"
 	case r.Special != "":
 		return r.Special
 	case r.Backlog.Float() >= 10:
-		return model.Count(r.Backlog.Float()) + " waiting"
+		return text.Count(r.Backlog.Float()) + " waiting"
 	case r.Owns > 0:
-		return model.Plural(r.Owns, "queue")
+		return text.Plural(r.Owns, "queue")
 	default:
 		return ""
 	}
 }
 
 // Outlook says in a few words where a queue is heading, and whether that is bad.
-func Outlook(q *model.QueueHistory, now model.Time) (text string, bad bool) {
+func Outlook(q *history.Queue, now model.Time) (words string, bad bool) {
 	const trifle = 20
 	o, offline := q.Outlook(), q.OfflineSince() != 0
-	loss := q.RecentLoss(now, model.Overflow, model.Expired, model.NotStored, model.Rejected, model.RetryLimit)
+	lost := q.RecentLoss(now, model.Overflow, model.Expired, model.NotStored, model.Rejected, model.RetryLimit)
 	switch growth := o.Growth.Float(); {
 	case q.Down:
 		return "its node is down", true
-	case loss != nil && loss.Fate == model.Lost && loss.Kind == model.Overflow && growth > 0:
-		return "dropping " + model.Rate(growth) + "/s", true
-	case loss != nil && loss.Fate == model.Lost:
-		return "dropping: " + loss.Reason, true
+	case lost != nil && lost.Fate == model.Lost && lost.Kind == model.Overflow && growth > 0:
+		return "dropping " + text.Rate(growth) + "/s", true
+	case lost != nil && lost.Fate == model.Lost:
+		return "dropping: " + lost.Reason, true
 	case q.Role == model.Stream || q.Role == model.DeadLetter:
 		return string(q.Role), false
 	case q.Full():
 		return "full", true
 	case o.UntilFull.Float() < min(3600, o.UntilEnd.Or(3600)) && q.Depth.Float() >= trifle:
-		return "full in " + model.Seconds(o.UntilFull.Float()), true
+		return "full in " + text.Seconds(o.UntilFull.Float()), true
 	case offline:
-		return "offline, ends in " + model.Seconds(o.UntilEnd.Float()), false
+		return "offline, ends in " + text.Seconds(o.UntilEnd.Float()), false
 	case !(q.Depth.Float() >= max(trifle, q.Flow.In.Or(0))):
 		return string(q.Role), false
 	case o.UntilEmpty.Known():
-		return "empty in " + model.Seconds(o.UntilEmpty.Float()), false
+		return "empty in " + text.Seconds(o.UntilEmpty.Float()), false
 	case growth > 0 && o.UntilEnd.Known():
-		return "expiring in " + model.Seconds(o.UntilEnd.Float()), true
+		return "expiring in " + text.Seconds(o.UntilEnd.Float()), true
 	case growth > 0 && o.Behind.Known():
-		return "+" + model.Rate(growth) + "/s, " + model.Seconds(o.Behind.Float()) + " behind", true
+		return "+" + text.Rate(growth) + "/s, " + text.Seconds(o.Behind.Float()) + " behind", true
 	case growth > 0:
-		return "+" + model.Rate(growth) + "/s", true
+		return "+" + text.Rate(growth) + "/s", true
 	case q.Attached.Float() == 0:
 		return "no consumer", false
 	case o.Behind.Known():
-		return model.Seconds(o.Behind.Float()) + " behind", false
+		return text.Seconds(o.Behind.Float()) + " behind", false
 	default:
 		return "", false
 	}
@@ -106,7 +110,7 @@ func Outlook(q *model.QueueHistory, now model.Time) (text string, bad bool) {
 
 // Levels cuts a period of a queue's depth into columns, each the deepest of its
 // time, and gives the top of their scale. What is not known is NaN.
-func Levels(q *model.QueueHistory, now model.Time, period time.Duration, columns int) (levels []float64, top float64) {
+func Levels(q *history.Queue, now model.Time, period time.Duration, columns int) (levels []float64, top float64) {
 	const smallestScale = 20 // so that a message or two in passing draw no mountains
 	levels, top = make([]float64, columns), smallestScale
 	// The columns keep their edges from poll to poll, or the whole line would shimmer.
@@ -129,7 +133,7 @@ func Levels(q *model.QueueHistory, now model.Time, period time.Duration, columns
 var Blocks = []rune(" ▁▂▃▄▅▆▇█")
 
 // Sparkline draws a queue's depth on a scale from 0. What is not known is blank.
-func Sparkline(q *model.QueueHistory, now model.Time, period time.Duration, columns int) string {
+func Sparkline(q *history.Queue, now model.Time, period time.Duration, columns int) string {
 	levels, top := Levels(q, now, period, columns)
 	line := make([]rune, columns)
 	for i, level := range levels {
@@ -150,15 +154,15 @@ func Bar(share float64, width int) string {
 }
 
 // Busiest is the highest load among a queue's consumers: the length of a full bar.
-func Busiest(q *model.QueueHistory) (load float64) {
-	for i := range q.Readers {
-		load = max(load, q.Readers[i].Load.Or(0))
+func Busiest(q *history.Queue) (load float64) {
+	for i := range q.Consumers {
+		load = max(load, q.Consumers[i].Load.Or(0))
 	}
 	return load
 }
 
 // Where names the place of a drop, and who was involved.
-func Where(d *model.Drop) (place, who string) {
+func Where(d *loss.Entry) (place, who string) {
 	switch {
 	case d.Client != "":
 		return d.Topic, "to " + d.Client
@@ -172,7 +176,7 @@ func Where(d *model.Drop) (place, who string) {
 }
 
 // Standing says how a drop is known, and if it is no certain loss.
-func Standing(d *model.Drop) string {
+func Standing(d *loss.Entry) string {
 	known := string(d.Certainty)
 	if d.Scaled() {
 		known = "sampled"
@@ -181,13 +185,13 @@ func Standing(d *model.Drop) string {
 }
 
 // Lost writes the headline total, with how exact it is.
-func Lost(totals model.Totals, sources []*watch.SourceView) string {
+func Lost(totals loss.Totals, sources []*watch.SourceView) string {
 	read, partial := false, false
 	for _, source := range sources {
 		read = read || source.Health.ReadAt != 0 && (!source.Broker.Blind || source.Losses.Counted)
 		partial = partial || source.Broker.PartialLoss || source.Health.Failure != ""
 	}
-	switch count := model.Count(float64(totals.Lost)); {
+	switch count := text.Count(float64(totals.Lost)); {
 	case !read && totals.Lost == 0:
 		return "?"
 	case totals.Estimated:
@@ -200,7 +204,7 @@ func Lost(totals model.Totals, sources []*watch.SourceView) string {
 }
 
 var plainGlyphs = func() map[rune]rune {
-	glyphs, plain := []rune("▁▂▃▄▅▆▇█▏▎▍▌▋▊▉✖▲•●◐○◌▸…←×≥∞─│·↑↓◀▶—┤"), []rune("_.,-=+*#...::::X!ioo-.>~<x>--|-^v<>-|")
+	glyphs, plain := []rune("▁▂▃▄▅▆▇█▏▎▍▌▋▊▉✖▲•●◐○◌▸…←×≥∞─│·↑↓◀▶—┤└"), []rune("_.,-=+*#...::::X!ioo-.>~<x>--|-^v<>-|`")
 	table := make(map[rune]rune, len(glyphs))
 	for i, glyph := range glyphs {
 		table[glyph] = plain[i]
@@ -209,15 +213,15 @@ var plainGlyphs = func() map[rune]rune {
 }()
 
 // ASCII rewrites text for a terminal that cannot show more. Every character keeps its width.
-func ASCII(text string) string {
+func ASCII(words string) string {
 	var out strings.Builder
-	for text != "" {
-		if text[0] < utf8.RuneSelf && (len(text) == 1 || text[1] < utf8.RuneSelf) {
-			out.WriteByte(text[0])
-			text = text[1:]
+	for words != "" {
+		if words[0] < utf8.RuneSelf && (len(words) == 1 || words[1] < utf8.RuneSelf) {
+			out.WriteByte(words[0])
+			words = words[1:]
 			continue
 		}
-		cluster, width := ansi.FirstGraphemeCluster(text, ansi.GraphemeWidth)
+		cluster, width := ansi.FirstGraphemeCluster(words, ansi.GraphemeWidth)
 		first, size := utf8.DecodeRuneInString(cluster)
 		if plain, known := plainGlyphs[first]; known && size == len(cluster) {
 			out.WriteRune(plain)
@@ -226,31 +230,31 @@ func ASCII(text string) string {
 		} else {
 			out.WriteString(strings.Repeat("?", width))
 		}
-		text = text[len(cluster):]
+		words = words[len(cluster):]
 	}
 	return out.String()
 }
 
 // Fit makes text from anywhere inert, and cuts it to a width.
-func Fit(text string, width int) (fitted string, used int) {
-	plain := len(text) <= width
-	for i := 0; plain && i < len(text); i++ {
-		plain = text[i] >= ' ' && text[i] <= '~'
+func Fit(words string, width int) (fitted string, used int) {
+	plain := len(words) <= width
+	for i := 0; plain && i < len(words); i++ {
+		plain = words[i] >= ' ' && words[i] <= '~'
 	}
 	if plain {
-		return text, len(text)
+		return words, len(words)
 	}
-	text = model.Inert(model.Clip(text, 4*width+8))
-	if used = ansi.StringWidth(text); used > width {
-		text = ansi.Truncate(text, width, "…")
-		used = ansi.StringWidth(text)
+	words = text.Inert(text.Clip(words, 4*width+8))
+	if used = ansi.StringWidth(words); used > width {
+		words = ansi.Truncate(words, width, "…")
+		used = ansi.StringWidth(words)
 	}
-	return text, used
+	return words, used
 }
 
 // Wrap makes text inert, and breaks it into lines at spaces where it can.
-func Wrap(text string, width int) []string {
+func Wrap(words string, width int) []string {
 	const glue = "\ue000" // the library would also break at each hyphen, in the middle of a name
-	wrapped := ansi.Wrap(strings.ReplaceAll(Sentence(text), "-", glue), max(1, width), "")
+	wrapped := ansi.Wrap(strings.ReplaceAll(Sentence(words), "-", glue), max(1, width), "")
 	return strings.Split(strings.ReplaceAll(wrapped, glue, "-"), "\n")
 }

@@ -13,6 +13,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 )
 
@@ -29,14 +33,14 @@ func (s stamp) MarshalJSON() ([]byte, error) {
 }
 
 type sourceJSON struct {
-	Name       string      `json:"name"`
-	Kind       string      `json:"kind"`
-	Version    string      `json:"version"`
-	State      model.State `json:"state"`
-	Notes      []string    `json:"notes"`
-	ObservedAt stamp       `json:"observed_at"`
-	Requests   int64       `json:"requests"`
-	Bytes      int64       `json:"bytes"`
+	Name       string        `json:"name"`
+	Kind       string        `json:"kind"`
+	Version    string        `json:"version"`
+	State      history.State `json:"state"`
+	Notes      []string      `json:"notes"`
+	ObservedAt stamp         `json:"observed_at"`
+	Requests   int64         `json:"requests"`
+	Bytes      int64         `json:"bytes"`
 }
 
 type queueJSON struct {
@@ -97,13 +101,15 @@ type findingJSON struct {
 	Remedy     []string `json:"remedy"`
 	Since      stamp    `json:"since"`
 	Until      stamp    `json:"until"`
+	ID         string   `json:"id"`
+	CausedBy   *string  `json:"caused_by"`
 }
 
 func newSourceJSON(source *watch.SourceView) sourceJSON {
 	wrong, rest := Notes(source)
 	state, cost := source.State(source.At), source.Broker.Cost
-	if state == model.Connecting {
-		state = model.Down
+	if state == history.Connecting {
+		state = history.Down
 	}
 	return sourceJSON{source.Name, source.Kind, source.Broker.Version, state, slices.Concat(wrong, rest), stamp(source.Health.ReadAt), cost.Requests, cost.Bytes}
 }
@@ -111,29 +117,29 @@ func newSourceJSON(source *watch.SourceView) sourceJSON {
 func rounded(n model.Num) model.Num { return model.Of(math.Round(n.Float()*1000) / 1000) }
 
 // Lag is a partition's backlog, where that is known.
-func Lag(q *model.QueueHistory, p *model.Part) model.Num {
+func Lag(q *history.Queue, p *history.Partition) model.Num {
 	if !q.Depth.Known() || q.Role == model.Broadcast {
 		return model.Num{}
 	}
 	return model.Of(p.Lag())
 }
 
-func (r *Report) newQueueJSON(q *model.QueueHistory) queueJSON {
+func (r *Report) newQueueJSON(q *history.Queue) queueJSON {
 	row := queueJSON{q.Source, q.Name, q.Topics, q.Depth, q.Partial, rounded(q.Flow.In), rounded(q.Flow.Out), stamp(q.ObservedAt), nil, nil}
-	if len(q.Readers) > 0 || q.Attached.Float() == 0 || q.Role == model.DeadLetter { // otherwise they were not read
+	if len(q.Consumers) > 0 || q.Attached.Float() == 0 || q.Role == model.DeadLetter { // otherwise they were not read
 		row.Consumers = &[]consumerJSON{}
-		for _, c := range r.Lens.Filter.Readers(q) {
+		for _, c := range q.ConsumersPassing(r.Lens.Filter) {
 			*row.Consumers = append(*row.Consumers, consumerJSON{c.ID, c.Address, rounded(c.Load), rounded(c.Share), c.Held, c.Limit})
 		}
 	}
-	for i := range q.Parts {
-		p := &q.Parts[i]
+	for i := range q.Partitions {
+		p := &q.Partitions[i]
 		row.Partitions = append(row.Partitions, partitionJSON{p.Node, p.Number, Lag(q, p), p.Owner})
 	}
 	return row
 }
 
-func newDropJSON(d *model.Drop) dropJSON {
+func newDropJSON(d *loss.Entry) dropJSON {
 	row := dropJSON{d.Source, d.Reason, d.Queue, d.Topic, d.Client, d.Publisher, d.Count, d.Certainty, d.Estimate, nil, stamp(d.First), stamp(d.Last)}
 	if row.Client == "" {
 		row.Client = d.Publisher
@@ -144,19 +150,26 @@ func newDropJSON(d *model.Drop) dropJSON {
 	return row
 }
 
-func newFindingJSON(f *model.Finding) findingJSON {
-	return findingJSON{f.Code, f.Cause, f.Severity.String(), f.Source, f.Queue, f.Queues, f.Clients, f.Publishers, f.Summary, f.Evidence, f.Remedy, stamp(f.Since), stamp(f.Until)}
+func newFindingJSON(f *diagnose.Finding) findingJSON {
+	row := findingJSON{
+		f.Code, f.Cause, f.Severity.String(), f.Source, f.Queue, f.Queues, f.Clients, f.Publishers,
+		f.Summary, f.Evidence, f.Remedy, stamp(f.Since), stamp(f.Until), f.ID, nil,
+	}
+	if f.CausedBy != "" {
+		row.CausedBy = &f.CausedBy
+	}
+	return row
 }
 
 // marshal writes one line. JSON may carry C1 and bidi controls unescaped, and a terminal would act on them.
 func marshal[T any](value T) []byte {
-	text, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // every field has a JSON form
-	if !bytes.ContainsFunc(text, model.Unsafe) {
-		return text
+	line, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // every field has a JSON form
+	if !bytes.ContainsFunc(line, text.Unsafe) {
+		return line
 	}
 	var safe []byte
-	for _, r := range string(text) {
-		if model.Unsafe(r) {
+	for _, r := range string(line) {
+		if text.Unsafe(r) {
 			safe = fmt.Appendf(safe, `\u%04x`, r)
 		} else {
 			safe = append(safe, string(r)...)

@@ -7,26 +7,30 @@ import (
 	"strings"
 	"time"
 
-	"mqtriage/model"
+	"mqtriage/model/advice"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/filter"
+	"mqtriage/model/text"
+	"mqtriage/sources/watch"
 )
 
 // A ticket takes only so much; the recording beside it has the rest.
 const markdownTimeline = 60
 
 // code makes a name a code span, in which nothing is a link, a mention or markup.
-func code(text string) string {
-	if text == "" {
+func code(words string) string {
+	if words == "" {
 		return ""
 	}
-	text = model.Inert(model.Clip(text, 400))
+	words = text.Inert(text.Clip(words, 400))
 	fence := "`"
-	for strings.Contains(text, fence) {
+	for strings.Contains(words, fence) {
 		fence += "`"
 	}
 	if len(fence) > 1 {
-		text = " " + text + " "
+		words = " " + words + " "
 	}
-	return fence + text + fence
+	return fence + words + fence
 }
 
 // fenced writes lines as a code block. Sentences hold names, so they go in one too.
@@ -61,7 +65,7 @@ func (r *Report) Markdown(w io.Writer) error {
 	}
 	heading(p, "Sources", "source", "broker", "state", "watched for")
 	for _, source := range r.Sources {
-		row(p, code(source.Name), code(strings.TrimSpace(source.Kind+" "+source.Broker.Version)), string(source.State(source.At)), model.Duration(source.Watched()))
+		row(p, code(source.Name), code(strings.TrimSpace(source.Kind+" "+source.Broker.Version)), string(source.State(source.At)), text.Duration(source.Watched()))
 	}
 	r.markFindings(p)
 	r.markLoss(p)
@@ -72,15 +76,15 @@ func (r *Report) Markdown(w io.Writer) error {
 }
 
 // Story is a finding's evidence and remedy as plain lines.
-func Story(f *model.Finding) (lines []string) {
+func Story(f *diagnose.Finding) (lines []string) {
 	lines = append(lines, Sentence(f.Summary), "", "Why")
 	for _, evidence := range f.Evidence {
 		lines = append(lines, "- "+Sentence(evidence))
 	}
 	lines = append(lines, "", "What to do")
 	for _, remedy := range f.Remedy {
-		if strings.HasPrefix(remedy, model.CommandPrefix) {
-			lines = append(lines, "  "+model.Inert(remedy))
+		if strings.HasPrefix(remedy, advice.CommandPrefix) {
+			lines = append(lines, "  "+text.Inert(remedy))
 		} else {
 			lines = append(lines, "- "+Sentence(remedy))
 		}
@@ -94,6 +98,9 @@ func (r *Report) markFindings(p printer) {
 	}
 	for _, f := range r.Findings {
 		p.line("\n### %s %s on %s, %s", f.Severity, Code(f), strings.TrimSpace(code(f.Source)+" "+code(f.Queue)), Span(f))
+		if f.CausedBy != "" {
+			p.line("\nThis is a symptom of a finding above.")
+		}
 		var lines []string
 		for _, line := range Story(f) {
 			if strings.HasPrefix(line, "- ") {
@@ -122,9 +129,9 @@ func (r *Report) markLoss(p printer) {
 }
 
 func (r *Report) markTimeline(p printer) {
-	changes := slices.DeleteFunc(r.Timeline(), func(c *model.Change) bool { return !Concerns(&r.Lens.Filter, c) })
+	changes := slices.DeleteFunc(r.Timeline(), func(c *watch.Event) bool { return !Concerns(&r.Lens.Filter, c) })
 	if len(changes) > markdownTimeline {
-		changes = slices.DeleteFunc(changes, func(c *model.Change) bool { return c.Routine })
+		changes = slices.DeleteFunc(changes, func(c *watch.Event) bool { return c.Routine })
 	}
 	if len(changes) == 0 {
 		return
@@ -134,25 +141,25 @@ func (r *Report) markTimeline(p printer) {
 		row(p, Clock(c.At), code(c.Source), strings.TrimPrefix(c.Severity.String(), "ok"), code(Happening(c)))
 	}
 	if earlier := len(changes) - markdownTimeline; earlier > 0 {
-		p.line("\n%s came before these.", model.Plural(earlier, "change"))
+		p.line("\n%s came before these.", text.Plural(earlier, "change"))
 	}
 }
 
 // Concerns reports whether an entry of the timeline passes a filter. A source's own always do.
-func Concerns(filter *model.Filter, c *model.Change) bool {
-	return filter.Empty() || c.Terms == model.Terms{} || filter.Passes(c.Terms, c.Text)
+func Concerns(wanted *filter.Filter, c *watch.Event) bool {
+	return wanted.Empty() || c.Terms == filter.Terms{} || wanted.Passes(c.Terms, c.Text)
 }
 
 // Happening words an entry of the timeline.
-func Happening(c *model.Change) string {
-	text := c.Text
-	if c.Queue != "" && !strings.Contains(text, model.Label(c.Queue)) {
-		text = model.Label(c.Queue) + ": " + text
+func Happening(c *watch.Event) string {
+	words := c.Text
+	if c.Queue != "" && !strings.Contains(words, text.Label(c.Queue)) {
+		words = text.Label(c.Queue) + ": " + words
 	}
 	if c.More > 0 {
-		text += ", and " + model.Plural(c.More, "more change")
+		words += ", and " + text.Plural(c.More, "more change")
 	}
-	return text
+	return words
 }
 
 func (r *Report) markQueues(p printer) {
@@ -160,21 +167,21 @@ func (r *Report) markQueues(p printer) {
 	if len(queues) == 0 {
 		return
 	}
-	heading(p, "Queues: "+shownOf(len(queues), len(r.Queues)), "source", "queue", "depth", "last "+model.Duration(r.history()), "in/s", "out/s", "outlook")
+	heading(p, "Queues: "+shownOf(len(queues), len(r.Queues)), "source", "queue", "depth", "last "+text.Duration(r.history()), "in/s", "out/s", "outlook")
 	for _, q := range queues {
 		outlook, _ := Outlook(q, r.At)
 		history := strings.ReplaceAll(Sparkline(q, r.At, r.history(), 24), " ", "·")
-		row(p, code(q.Source), code(q.Name), Depth(q), code(history), model.Rate(q.Flow.In.Float()), model.Rate(q.Flow.Out.Float()), code(outlook))
+		row(p, code(q.Source), code(q.Name), Depth(q), code(history), text.Rate(q.Flow.In.Float()), text.Rate(q.Flow.Out.Float()), code(outlook))
 	}
 	heading(p, "Consumers", "queue", "consumer", "address", "load", "/s", "share", "held", "")
 	for _, q := range queues {
 		culprits, busiest := r.blamed.Culprits(q), Busiest(q)
-		readers := Readers(q, &r.Lens.Filter, culprits)
+		readers := Consumers(q, &r.Lens.Filter, culprits)
 		for _, c := range readers[:min(len(readers), verdictRows)] {
-			row(p, code(q.Name), code(c.ID), code(c.Address), Bar(c.Load.Float()/busiest, 10), model.Rate(c.Load.Float()), model.Percent(c.Share.Float()), Held(c), code(Label(q, c, culprits)))
+			row(p, code(q.Name), code(c.ID), code(c.Address), Bar(c.Load.Float()/busiest, 10), text.Rate(c.Load.Float()), text.Percent(c.Share.Float()), Held(c), code(Label(q, c, culprits)))
 		}
 		if more := len(readers) - verdictRows; more > 0 {
-			row(p, code(q.Name), model.Count(float64(more))+" more", "", "", "", "", "", "")
+			row(p, code(q.Name), text.Count(float64(more))+" more", "", "", "", "", "", "")
 		}
 	}
 }

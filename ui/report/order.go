@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/filter"
+	"mqtriage/model/history"
 	"mqtriage/sources/watch"
 )
 
@@ -13,10 +16,10 @@ import (
 type QueueKey struct{ Source, ID string }
 
 // Blame finds the findings about a queue, worst first. Muted ones are left out.
-type Blame map[QueueKey][]*model.Finding
+type Blame map[QueueKey][]*diagnose.Finding
 
 // NewBlame indexes sorted findings.
-func NewBlame(findings []*model.Finding, lens *watch.Lens) Blame {
+func NewBlame(findings []*diagnose.Finding, lens *watch.Lens) Blame {
 	blame := Blame{}
 	for _, f := range findings {
 		if key := (QueueKey{f.Source, f.QueueID}); f.QueueID != "" && !lens.Mutes(f) {
@@ -27,10 +30,10 @@ func NewBlame(findings []*model.Finding, lens *watch.Lens) Blame {
 }
 
 // On lists the findings about a queue.
-func (b Blame) On(q *model.QueueHistory) []*model.Finding { return b[QueueKey{q.Source, q.ID}] }
+func (b Blame) On(q *history.Queue) []*diagnose.Finding { return b[QueueKey{q.Source, q.ID}] }
 
 // Severity is that of the queue's worst finding, or 0.
-func (b Blame) Severity(q *model.QueueHistory) model.Severity {
+func (b Blame) Severity(q *history.Queue) diagnose.Severity {
 	if findings := b.On(q); len(findings) > 0 {
 		return findings[0].Severity
 	}
@@ -38,11 +41,11 @@ func (b Blame) Severity(q *model.QueueHistory) model.Severity {
 }
 
 // Culprits maps the keys of a queue's consumers to the worst finding that names each.
-func (b Blame) Culprits(q *model.QueueHistory) (culprits map[string]*model.Finding) {
+func (b Blame) Culprits(q *history.Queue) (culprits map[string]*diagnose.Finding) {
 	for _, f := range slices.Backward(b.On(q)) {
 		for _, key := range f.Keys {
 			if culprits == nil {
-				culprits = map[string]*model.Finding{}
+				culprits = map[string]*diagnose.Finding{}
 			}
 			culprits[key] = f
 		}
@@ -68,11 +71,11 @@ func (o Order) String() string {
 }
 
 // Rank lists every source's queues in an order.
-func Rank(snapshot *watch.Snapshot, blame Blame, order Order) []*model.QueueHistory {
+func Rank(snapshot *watch.Snapshot, blame Blame, order Order) []*history.Queue {
 	type ranked struct {
 		score float64
 		name  string
-		queue *model.QueueHistory
+		queue *history.Queue
 	}
 	count := 0
 	for _, source := range snapshot.Sources {
@@ -92,14 +95,14 @@ func Rank(snapshot *watch.Snapshot, blame Blame, order Order) []*model.QueueHist
 		}
 		return cmp.Compare(a.queue.Source, b.queue.Source)
 	})
-	queues := make([]*model.QueueHistory, count)
+	queues := make([]*history.Queue, count)
 	for i := range rows {
 		queues[i] = rows[i].queue
 	}
 	return queues
 }
 
-func score(q *model.QueueHistory, blame Blame, order Order) float64 {
+func score(q *history.Queue, blame Blame, order Order) float64 {
 	switch order {
 	case WorstFirst:
 		// A healthy queue's depth flickers; rows must not trade places over that.
@@ -121,12 +124,12 @@ func score(q *model.QueueHistory, blame Blame, order Order) float64 {
 	}
 }
 
-// Readers lists a queue's consumers that pass a filter: the culprits first, then by id.
-func Readers(q *model.QueueHistory, filter *model.Filter, culprits map[string]*model.Finding) []*model.Reader {
-	readers := filter.Readers(q)
+// Consumers lists a queue's consumers that pass a filter: the culprits first, then by id.
+func Consumers(q *history.Queue, wanted *filter.Filter, culprits map[string]*diagnose.Finding) []*history.Consumer {
+	readers := q.ConsumersPassing(*wanted)
 	if len(culprits) == 0 {
 		return readers
 	}
-	named := slices.DeleteFunc(slices.Clone(readers), func(r *model.Reader) bool { return culprits[r.Key] == nil })
-	return append(named, slices.DeleteFunc(readers, func(r *model.Reader) bool { return culprits[r.Key] != nil })...)
+	named := slices.DeleteFunc(slices.Clone(readers), func(r *history.Consumer) bool { return culprits[r.Key] == nil })
+	return append(named, slices.DeleteFunc(readers, func(r *history.Consumer) bool { return culprits[r.Key] != nil })...)
 }

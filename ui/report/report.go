@@ -10,6 +10,11 @@ import (
 	"time"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/filter"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 )
 
@@ -25,10 +30,10 @@ const (
 type Report struct {
 	*watch.Snapshot
 	Lens     watch.Lens
-	Findings []*model.Finding
-	Queues   []*model.QueueHistory
-	Drops    []*model.Drop
-	Totals   model.Totals
+	Findings []*diagnose.Finding
+	Queues   []*history.Queue
+	Drops    []*loss.Entry
+	Totals   loss.Totals
 	// Muted and Omitted count findings that are not listed.
 	Muted, Omitted int
 	// OverTime says that it covers a period, not a single poll.
@@ -50,21 +55,21 @@ func Period(w *watch.Watcher, lens watch.Lens) *Report {
 	return r
 }
 
-func build(snapshot *watch.Snapshot, findings []*model.Finding, lens watch.Lens) *Report {
+func build(snapshot *watch.Snapshot, findings []*diagnose.Finding, lens watch.Lens) *Report {
 	r := &Report{Snapshot: snapshot, Lens: lens, blamed: NewBlame(snapshot.Findings(), &lens)}
 	r.Findings, r.Muted = lens.Findings(findings)
-	r.Queues = slices.DeleteFunc(Rank(snapshot, r.blamed, WorstFirst), func(q *model.QueueHistory) bool { return !lens.Filter.Queue(q) })
+	r.Queues = slices.DeleteFunc(Rank(snapshot, r.blamed, WorstFirst), func(q *history.Queue) bool { return !q.Passes(&lens.Filter) })
 	r.Drops, r.Totals = Tally(snapshot, &lens.Filter)
-	slices.SortStableFunc(r.Drops, func(a, b *model.Drop) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(r.Drops, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })
 	return r
 }
 
 // Tally lists the drops since watching began that pass a filter, with their sum.
-func Tally(snapshot *watch.Snapshot, filter *model.Filter) (drops []*model.Drop, totals model.Totals) {
+func Tally(snapshot *watch.Snapshot, wanted *filter.Filter) (drops []*loss.Entry, totals loss.Totals) {
 	for _, source := range snapshot.Sources {
-		for _, list := range [][]*model.Drop{source.Losses.Tally, source.Losses.Pending} {
+		for _, list := range [][]*loss.Entry{source.Losses.Tally, source.Losses.Pending} {
 			for _, d := range list {
-				if d.Count > 0 && (filter.Empty() || filter.Drop(d)) {
+				if d.Count > 0 && d.Passes(wanted) {
 					drops = append(drops, d)
 					totals.Add(d)
 				}
@@ -75,16 +80,16 @@ func Tally(snapshot *watch.Snapshot, filter *model.Filter) (drops []*model.Drop,
 }
 
 // ByReason adds drops up by source, reason, fate and certainty, largest first.
-func ByReason(drops []*model.Drop) (sums []*model.Drop) {
+func ByReason(drops []*loss.Entry) (sums []*loss.Entry) {
 	for _, d := range drops {
-		key := model.DropKey{Cause: d.Cause, Certainty: d.Certainty, Estimate: d.Estimate}
-		i := slices.IndexFunc(sums, func(sum *model.Drop) bool { return sum.DropKey == key && sum.Source == d.Source })
+		key := model.DropKey{LossClass: d.LossClass, Certainty: d.Certainty, Estimate: d.Estimate}
+		i := slices.IndexFunc(sums, func(sum *loss.Entry) bool { return sum.DropKey == key && sum.Source == d.Source })
 		if i < 0 {
-			i, sums = len(sums), append(sums, &model.Drop{DropKey: key, Source: d.Source})
+			i, sums = len(sums), append(sums, &loss.Entry{Drop: model.Drop{DropKey: key}, Source: d.Source})
 		}
 		sums[i].Count += d.Count
 	}
-	slices.SortStableFunc(sums, func(a, b *model.Drop) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(sums, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })
 	return sums
 }
 
@@ -102,11 +107,8 @@ func Unread(snapshot *watch.Snapshot) (causes []string) {
 }
 
 // Verdict is the exit code, and its meaning in a line.
-func (r *Report) Verdict() (code int, text string) {
-	worst := model.Severity(0)
-	if len(r.Findings) > 0 {
-		worst = r.Findings[0].Severity
-	}
+func (r *Report) Verdict() (code int, meaning string) {
+	worst := Worst(r.Findings)
 	unjudged := Unread(r.Snapshot)
 	partly := ""
 	for _, source := range r.Sources {
@@ -114,36 +116,52 @@ func (r *Report) Verdict() (code int, text string) {
 		case source.Health.Failure != "" || source.Health.ReadAt == 0:
 		case source.Broker.Blind:
 			unjudged = append(unjudged, source.Name+": too little of it can be read")
-		case source.Watching() && worst < model.Warning:
-			unjudged = append(unjudged, fmt.Sprintf("%s: watched for only %s, too briefly to rule out a fault", source.Name, model.Duration(source.Watched())))
+		case source.Watching() && worst < diagnose.Warning:
+			unjudged = append(unjudged, fmt.Sprintf("%s: watched for only %s, too briefly to rule out a fault", source.Name, text.Duration(source.Watched())))
 		case len(source.Broker.Problems) > 0:
 			partly = ", in what could be read"
 		}
 	}
 	switch counts := Counts(r.Findings); {
-	case worst == model.Critical:
+	case worst == diagnose.Critical:
 		return ExitCritical, "CRITICAL: " + counts
 	case len(unjudged) > 0:
 		return ExitUnknown, "UNKNOWN: " + strings.Join(unjudged, "; ")
-	case worst == model.Warning:
+	case worst == diagnose.Warning:
 		return ExitWarning, "WARNING: " + counts
 	default:
 		return ExitOK, "OK: no warning" + partly
 	}
 }
 
+// Worst is the highest severity, or none.
+func Worst(findings []*diagnose.Finding) (worst diagnose.Severity) {
+	for _, f := range findings {
+		worst = max(worst, f.Severity)
+	}
+	return worst
+}
+
+// Indent starts the summary of a symptom, which follows its cause.
+func Indent(f *diagnose.Finding) string {
+	if f.CausedBy == "" {
+		return ""
+	}
+	return "└ "
+}
+
 // Counts sums findings up: "2 critical, 1 warning".
-func Counts(findings []*model.Finding) string {
-	var counts [model.Critical + 1]int
+func Counts(findings []*diagnose.Finding) string {
+	var counts [diagnose.Critical + 1]int
 	for _, f := range findings {
 		counts[f.Severity]++
 	}
 	var parts []string
-	for severity := model.Critical; severity >= model.Info; severity-- {
-		if n := counts[severity]; severity == model.Warning && n > 0 {
-			parts = append(parts, model.Plural(n, "warning"))
+	for severity := diagnose.Critical; severity >= diagnose.Info; severity-- {
+		if n := counts[severity]; severity == diagnose.Warning && n > 0 {
+			parts = append(parts, text.Plural(n, "warning"))
 		} else if n > 0 {
-			parts = append(parts, model.Count(float64(n))+" "+severity.String())
+			parts = append(parts, text.Count(float64(n))+" "+severity.String())
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -166,11 +184,11 @@ func Notes(source *watch.SourceView) (wrong, rest []string) {
 	}
 	rest = append(rest, source.Broker.Notes...)
 	if source.Losses.Capped {
-		rest = append(rest, "more than "+model.Count(model.TallyRows)+" kinds of drop: small, old ones are totalled by reason alone")
+		rest = append(rest, "more than "+text.Count(loss.TallyRows)+" kinds of drop: small, old ones are totalled by reason alone")
 	}
 	var before []string
 	for _, count := range source.Losses.Before {
-		before = append(before, model.Count(float64(count.Total))+" "+count.Reason+map[model.Fate]string{model.Kept: " (not lost)"}[count.Fate])
+		before = append(before, text.Count(float64(count.Total))+" "+count.Reason+map[model.Fate]string{model.Kept: " (not lost)"}[count.Fate])
 	}
 	if len(before) > 0 {
 		rest = append(rest, "counted before watching began: "+strings.Join(before, ", "))
@@ -179,7 +197,7 @@ func Notes(source *watch.SourceView) (wrong, rest []string) {
 }
 
 // Span says when a finding stood.
-func Span(f *model.Finding) string {
+func Span(f *diagnose.Finding) string {
 	if f.Until != 0 {
 		return Clock(f.Since) + " to " + Clock(f.Until) + ", cleared"
 	}
@@ -187,7 +205,7 @@ func Span(f *model.Finding) string {
 }
 
 // Code is a finding's code with its cause.
-func Code(f *model.Finding) string { return strings.TrimSuffix(f.Code+"/"+f.Cause, "/") }
+func Code(f *diagnose.Finding) string { return strings.TrimSuffix(f.Code+"/"+f.Cause, "/") }
 
 // caveats are about the report as a whole.
 func (r *Report) caveats() (lines []string) {
@@ -197,10 +215,10 @@ func (r *Report) caveats() (lines []string) {
 		}
 	}
 	if r.Muted > 0 {
-		lines = append(lines, model.Plural(r.Muted, "muted finding"))
+		lines = append(lines, text.Plural(r.Muted, "muted finding"))
 	}
 	if r.Omitted > 0 {
-		lines = append(lines, model.Plural(r.Omitted, "further finding")+" came and went, past the limit of "+model.Count(watch.EndedFindings)+" of a kind")
+		lines = append(lines, text.Plural(r.Omitted, "further finding")+" came and went, past the limit of "+text.Count(watch.EndedFindings)+" of a kind")
 	}
 	if !r.Lens.Filter.Empty() {
 		lines = append(lines, "a filter narrows this report")
@@ -213,5 +231,5 @@ func (r *Report) history() (period time.Duration) {
 	for _, source := range r.Sources {
 		period = max(period, source.Watched())
 	}
-	return min(model.Span, max(time.Minute, period))
+	return min(history.Span, max(time.Minute, period))
 }

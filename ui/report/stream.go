@@ -8,6 +8,7 @@ import (
 
 	"mqtriage/model"
 	"mqtriage/model/diagnose"
+	"mqtriage/model/text"
 	"mqtriage/sources/watch"
 )
 
@@ -68,8 +69,8 @@ func (s *Stream) Lines(news watch.News) []byte {
 		return lines
 	}
 	delete(s.missed, source.Name)
-	gap := "gap: the reader fell behind, and " + model.Plural(missed, "line") + " were left out; the findings that stand follow"
-	s.write(watch.News{Source: source, Marks: []string{gap}, Verdicts: diagnose.Verdicts{Raised: source.Findings}})
+	gap := "gap: the reader fell behind, and " + text.Plural(missed, "line") + " were left out; the findings that stand follow"
+	s.write(watch.News{Source: source, Remarks: []string{gap}, Verdicts: diagnose.Verdicts{Raised: source.Findings}})
 	return append(s.flush(), lines...)
 }
 
@@ -91,12 +92,12 @@ func (s *Stream) write(news watch.News) {
 		s.told[source.Name] = state
 		emit(s, source.At, "source", status, source.Name, strings.TrimSpace(state), map[bool]string{true: "simulated"}[source.Simulated])
 	}
-	for _, mark := range news.Marks {
+	for _, mark := range news.Remarks {
 		status.Notes = []string{mark}
 		emit(s, source.At, "source", status, source.Name, mark)
 	}
 	for i := range news.Drops {
-		if d := &news.Drops[i]; s.lens.Filter.Drop(d) {
+		if d := &news.Drops[i]; d.Passes(&s.lens.Filter) {
 			place, who := Where(d)
 			emit(s, source.At, "drop", newDropJSON(d), d.Source, d.Reason, place, who, d.Amount(), Standing(d))
 		}

@@ -5,14 +5,17 @@ import (
 	"testing"
 
 	"mqtriage/model"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/loss"
 	"mqtriage/sources/watch"
 	"mqtriage/ui/report"
 )
 
 func TestLinesThatTheReaderMissedAreCountedAndTheFindingsToldAgain(t *testing.T) {
-	standing := &model.Finding{Code: "no-consumer", Severity: model.Critical, Source: "jobs", Summary: "nobody consumes resize"}
-	source := &watch.SourceView{Estate: &model.Estate{Name: "jobs", Broker: &model.Broker{}}, Findings: []*model.Finding{standing}}
-	stream, news := report.NewStream(watch.Lens{}, false, false), watch.News{Source: source, Marks: []string{"one", "two"}}
+	standing := &diagnose.Finding{Key: diagnose.Key{Code: "no-consumer", Source: "jobs"}, Severity: diagnose.Critical, Words: diagnose.Words{Summary: "nobody consumes resize"}}
+	source := &watch.SourceView{Reading: watch.Reading{Estate: &history.Estate{Name: "jobs", Broker: &model.Broker{}}, Findings: []*diagnose.Finding{standing}, Losses: &loss.Losses{}}}
+	stream, news := report.NewStream(watch.Lens{}, false, false), watch.News{Source: source, Remarks: []string{"one", "two"}}
 	for range 3 {
 		stream.Lines(news)
 		stream.Missed()

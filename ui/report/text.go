@@ -7,7 +7,10 @@ import (
 	"io"
 	"strings"
 
-	"mqtriage/model"
+	"mqtriage/model/advice"
+	"mqtriage/model/diagnose"
+	"mqtriage/model/history"
+	"mqtriage/model/text"
 )
 
 const (
@@ -32,8 +35,8 @@ type cell struct {
 
 func (t *table) add(texts ...string) {
 	row := make([]cell, len(texts))
-	for i, text := range texts {
-		if row[i].text, row[i].width = Fit(text, nameWidth); i == len(t.widths) {
+	for i, words := range texts {
+		if row[i].text, row[i].width = Fit(words, nameWidth); i == len(t.widths) {
 			t.widths = append(t.widths, 0)
 		}
 		t.widths[i] = max(t.widths[i], row[i].width)
@@ -61,11 +64,11 @@ type printer struct {
 }
 
 func (p printer) line(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
+	words := fmt.Sprintf(format, args...)
 	if p.ascii {
-		text = ASCII(text)
+		words = ASCII(words)
 	}
-	_, _ = p.out.WriteString(text + "\n")
+	_, _ = p.out.WriteString(words + "\n")
 }
 
 func (p printer) table(t *table) {
@@ -75,7 +78,7 @@ func (p printer) table(t *table) {
 }
 
 // Sentence makes a line from a broker or a rule safe to print.
-func Sentence(text string) string { return model.Inert(model.Clip(text, 2000)) }
+func Sentence(words string) string { return text.Inert(text.Clip(words, 2000)) }
 
 // Text writes the report for a terminal.
 func (r *Report) Text(w io.Writer, ascii bool) error {
@@ -85,7 +88,7 @@ func (r *Report) Text(w io.Writer, ascii bool) error {
 		p.line("%s\n", Sentence(verdict))
 	}
 	for _, source := range r.Sources {
-		p.line("%s  %s  %s", model.Label(source.Name), Sentence(strings.TrimSpace(source.Kind+" "+source.Broker.Version)), source.State(source.At))
+		p.line("%s  %s  %s", text.Label(source.Name), Sentence(strings.TrimSpace(source.Kind+" "+source.Broker.Version)), source.State(source.At))
 		wrong, rest := Notes(source)
 		for _, note := range append(wrong[:len(wrong):len(wrong)], rest...) {
 			p.line("  %s", Sentence(note))
@@ -109,14 +112,14 @@ func (r *Report) printFindings(p printer) {
 		p.line("\nFINDINGS  %s", Counts(r.Findings))
 	}
 	for _, f := range r.Findings {
-		p.line("\n%s %s  %s  %s", Mark(f.Severity), f.Severity, model.Label(f.Source), Sentence(f.Summary))
+		p.line("\n%s %s  %s  %s", Mark(f.Severity), f.Severity, text.Label(f.Source), Sentence(Indent(f)+f.Summary))
 		p.line("  %s, %s", Code(f), Span(f))
 		for _, evidence := range f.Evidence {
 			p.line("  why: %s", Sentence(evidence))
 		}
 		for _, remedy := range f.Remedy {
-			if strings.HasPrefix(remedy, model.CommandPrefix) {
-				p.line("       %s", model.Inert(remedy))
+			if strings.HasPrefix(remedy, advice.CommandPrefix) {
+				p.line("       %s", text.Inert(remedy))
 			} else {
 				p.line("  do:  %s", Sentence(remedy))
 			}
@@ -124,7 +127,7 @@ func (r *Report) printFindings(p printer) {
 	}
 }
 
-func (r *Report) shownQueues() []*model.QueueHistory {
+func (r *Report) shownQueues() []*history.Queue {
 	if r.OverTime {
 		return r.Queues[:min(len(r.Queues), verdictRows)]
 	}
@@ -138,18 +141,18 @@ func (r *Report) printQueues(p printer) {
 	consumers.add("", "", "", "", "", "/s", "share", "held", "")
 	for _, q := range r.shownQueues() {
 		outlook, _ := Outlook(q, r.At)
-		history := ""
+		past := ""
 		if r.OverTime || r.Replay {
-			history = Sparkline(q, r.At, r.history(), 16)
+			past = Sparkline(q, r.At, r.history(), 16)
 		}
-		queues.add(q.Source, q.Name, Depth(q), history, model.Rate(q.Flow.In.Float()), model.Rate(q.Flow.Out.Float()), outlook)
+		queues.add(q.Source, q.Name, Depth(q), past, text.Rate(q.Flow.In.Float()), text.Rate(q.Flow.Out.Float()), outlook)
 		culprits, busiest := r.blamed.Culprits(q), Busiest(q)
-		readers := Readers(q, &r.Lens.Filter, culprits)
+		readers := Consumers(q, &r.Lens.Filter, culprits)
 		if r.OverTime && len(readers) > verdictRows {
 			readers = readers[:verdictRows]
 		}
 		for _, c := range readers {
-			consumers.add(q.Source, q.Name, c.ID, c.Address, Bar(c.Load.Float()/busiest, 10), model.Rate(c.Load.Float()), model.Percent(c.Share.Float()), Held(c), Label(q, c, culprits))
+			consumers.add(q.Source, q.Name, c.ID, c.Address, Bar(c.Load.Float()/busiest, 10), text.Rate(c.Load.Float()), text.Percent(c.Share.Float()), Held(c), Label(q, c, culprits))
 		}
 	}
 	if len(r.Queues) == 0 {
@@ -165,7 +168,7 @@ func (r *Report) printQueues(p printer) {
 }
 
 // Label is the word beside a consumer: its fault, or else what is particular about it.
-func Label(q *model.QueueHistory, r *model.Reader, culprits map[string]*model.Finding) string {
+func Label(q *history.Queue, r *history.Consumer, culprits map[string]*diagnose.Finding) string {
 	if f := culprits[r.Key]; f != nil {
 		return cmp.Or(f.Label, Remark(q, r))
 	}
@@ -174,9 +177,9 @@ func Label(q *model.QueueHistory, r *model.Reader, culprits map[string]*model.Fi
 
 func shownOf(shown, all int) string {
 	if shown < all {
-		return fmt.Sprintf("the first %d of %s; --format json has all", shown, model.Count(float64(all)))
+		return fmt.Sprintf("the first %d of %s; --format json has all", shown, text.Count(float64(all)))
 	}
-	return model.Count(float64(all))
+	return text.Count(float64(all))
 }
 
 func (r *Report) printDrops(p printer) {

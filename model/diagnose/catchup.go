@@ -1,0 +1,60 @@
+package diagnose
+
+import (
+	"time"
+
+	"mqtriage/model"
+)
+
+// CatchUpSurge is the code for a backlog that drains fast enough to hurt what is downstream.
+const CatchUpSurge = "catch-up-surge"
+
+var catchUpSurge = rule{code: CatchUpSurge, ofQueue: catchUp}
+
+// CatchUp is the rates now, and the one out while the backlog stood.
+type CatchUp struct {
+	soleCause
+	In, Out   float64
+	OutBefore model.Num
+}
+
+func catchUp(s scene) *Finding {
+	backlog := s.ordinary() &&
+		s.need("it is not judged in a pool", s.Pool == "") &&
+		s.need("no offset just leapt", !s.Jumping) &&
+		s.need("the backlog is worth a word", s.Depth.AtLeast(smallBacklog))
+	if !backlog {
+		return nil
+	}
+	recent := max(s.Step, catchUpPeriod)
+	in, out := s.Ins.Rate(recent), s.Outs.Rate(recent)
+	slowerHalf := min(s.Outs.Rate(recent/2), s.Outs.RateBefore(recent/2, recent/2))
+	draining := s.need("far more leaves than arrives", out > catchUpOverIn*in && out >= catchUpLeastRate) &&
+		s.need("that is a rate, not one leap", slowerHalf > out/4) &&
+		s.need("the depth falls", s.Depth.Below(s.Depths.At(s.ago(recent))))
+	if !draining {
+		return nil
+	}
+	facts := CatchUp{In: in, Out: out, OutBefore: s.rateWhileItStood(recent, in, out)}
+	if !s.need("the backlog stood first; a burst drains as it arrives", facts.OutBefore.Known() || s.stands()) {
+		return nil
+	}
+	gentler := (in + out) / 2
+	f := newFinding(Warning, facts, Action{Do: SpareDownstream, Rate: gentler, Amount: s.Depth.Float() / (gentler - in)})
+	if s.Style == model.Partitioned {
+		f.advise(do(EndSurge))
+	}
+	return f
+}
+
+func (s scene) rateWhileItStood(recent time.Duration, in, out float64) model.Num {
+	period := s.Window() * 2 / 3
+	for ago := recent + s.Step; ago <= catchUpMemory; ago += refreshMargin {
+		low, _ := s.Depths.Range(s.ago(ago+period), s.ago(ago))
+		before := s.Outs.RateBefore(ago, period)
+		if low >= max(bigBacklog, bigInArrivals*in) && out >= catchUpOverSlow*before {
+			return model.Of(before)
+		}
+	}
+	return model.Num{}
+}

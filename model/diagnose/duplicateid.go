@@ -1,0 +1,75 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"mqtriage/model"
+	"mqtriage/model/history"
+)
+
+// DuplicateClientID is the code for several processes under one id.
+const DuplicateClientID = "duplicate-client-id"
+
+var duplicateClientID = rule{code: DuplicateClientID, ofQueue: sharedID, explains: []link{
+	folds(IdleConsumers, UnownedQueue, StuckConsumer, ConsumerSkew, BacklogGrowing),
+}}
+
+// Twins are connected side by side. Each takes the same partitions, and leaves others to nobody.
+type Twins struct {
+	soleCause
+	Consumers         []*history.Consumer
+	Doubled, Orphans  []*history.Partition
+	OrphansStandStill bool
+}
+
+// Evictions are two clients that throw each other out.
+type Evictions struct {
+	soleCause
+	Reconnects []history.Reconnect
+	Span       time.Duration
+}
+
+func sharedID(s scene) *Finding {
+	if s.Style == model.Session {
+		return evictionLoop(s)
+	}
+	if !s.partitioned() || !s.ordinary() || !s.need("partitions have owners", !s.SharedPartitions) {
+		return nil
+	}
+	facts := Twins{Consumers: s.Twins()}
+	if !s.need("consumers share an id", len(facts.Consumers) > 0) {
+		return nil
+	}
+	facts.Doubled, facts.Orphans = s.PartitionsWhere(ownedBy(facts.Consumers)), s.Orphans()
+	facts.OrphansStandStill = slices.ContainsFunc(facts.Orphans, func(p *history.Partition) bool {
+		return p.Lag() > 0 && p.Commits.Still() >= twinStill
+	})
+	f := newFinding(Warning, facts, do(NameEachProcess), do(BewareOfCatchUp)).blame(facts.Consumers...)
+	f.Family = s.Scope
+	if facts.OrphansStandStill {
+		f.Severity = Critical
+	}
+	return f
+}
+
+func ownedBy(consumers []*history.Consumer) func(*history.Partition) bool {
+	return func(p *history.Partition) bool {
+		return slices.ContainsFunc(consumers, func(c *history.Consumer) bool { return c.ID == p.Owner })
+	}
+}
+
+func evictionLoop(s scene) *Finding {
+	reconnects := s.Noted().Reconnects
+	looping := s.need("its connection keeps being replaced", len(reconnects) >= leastTakeovers) &&
+		s.need("that is still going on", s.since(reconnects[len(reconnects)-1].At) <= ongoing)
+	if !looping || len(s.Consumers) == 0 {
+		return nil
+	}
+	span := s.since(reconnects[0].At) + refreshMargin
+	takeovers := s.estate.Evictions.Rate(span) * span.Seconds()
+	if !s.need("the broker counts takeovers", takeovers >= float64(len(reconnects))/2) {
+		return nil
+	}
+	return newFinding(Warning, Evictions{Reconnects: reconnects, Span: span}, do(NameEachClient)).blame(s.subscriber()...)
+}

@@ -1,0 +1,70 @@
+package diagnose
+
+import (
+	"slices"
+
+	"mqtriage/model"
+)
+
+// publication brings what a docket shows up to date with what was found.
+type publication struct {
+	*Verdicts
+	docket
+	at model.Time
+	// judged says that the rules have just run, so that what they did not give is over.
+	judged bool
+}
+
+func (p publication) publish(word func(*Finding) Words) (next []shown) {
+	for i, found := range p.found {
+		if p.ties[i].folds() {
+			continue
+		}
+		f := p.withSymptoms(found, word)
+		f.CausedBy = p.ties[i].causeID()
+		f.Words = word(f)
+		next = append(next, p.renew(f))
+	}
+	for _, old := range p.shown {
+		i := slices.IndexFunc(p.found, func(f *Finding) bool { return f.Key == old.finding.Key })
+		switch {
+		case i >= 0 && !p.ties[i].folds():
+		case i >= 0 || web(nil).explain(old.finding, p.found).folds():
+			p.Folded = append(p.Folded, old.finding.ended(p.at))
+		case !p.judged || p.at.Sub(old.seen) < linger:
+			next = append(next, old)
+		default:
+			p.Cleared = append(p.Cleared, old.finding.ended(p.at))
+		}
+	}
+	return next
+}
+
+// withSymptoms copies a finding, and makes it as severe as the worst that was folded into it on its queue.
+func (p publication) withSymptoms(found *Finding, word func(*Finding) Words) *Finding {
+	f := *found
+	for i, t := range p.ties {
+		if t.cause == found && t.folds() {
+			symptom := *p.found[i]
+			symptom.Words = word(&symptom)
+			f.Symptoms, f.Severity = append(f.Symptoms, &symptom), max(f.Severity, symptom.Severity)
+		}
+	}
+	return &f
+}
+
+// renew tells what is news, and lets a finding's severity fall only slowly.
+func (p publication) renew(f *Finding) shown {
+	old, next := p.standing(f.Key), shown{f, p.at, p.at}
+	switch was := old.finding; {
+	case was == nil || f.Severity > was.Severity:
+		p.Raised = append(p.Raised, f)
+	case f.Severity < was.Severity && p.at.Sub(old.seenThisBad) < linger:
+		f.Severity, next.seenThisBad = was.Severity, old.seenThisBad
+	case f.Severity < was.Severity:
+		p.Cleared, p.Raised = append(p.Cleared, was.ended(p.at)), append(p.Raised, f)
+	case f.Cause != was.Cause || len(f.Clients) > 0 && len(was.Clients) == 0:
+		p.Raised = append(p.Raised, f)
+	}
+	return next
+}

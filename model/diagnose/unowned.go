@@ -1,0 +1,38 @@
+package diagnose
+
+import "mqtriage/model/history"
+
+// UnownedQueue is the code for a partition that is dealt to nobody.
+const UnownedQueue = "unowned-queue"
+
+var unownedQueue = rule{code: UnownedQueue, ofQueue: stranded, explains: []link{folds(ConsumerSkew, BacklogGrowing)}}
+
+// Stranded lists such partitions.
+type Stranded struct {
+	soleCause
+	Partitions []*history.Partition
+}
+
+func stranded(s scene) *Finding {
+	if !s.dealsPartitions() || !s.need("it has consumers", len(s.Consumers) > 0) {
+		return nil
+	}
+	partitions := s.PartitionsWhere(func(p *history.Partition) bool {
+		return p.Owner == "" && p.Lag() > 0 && (p.WriteOnly || s.stalled(p) && s.longHeld(p))
+	})
+	if !s.need("messages stand in a partition without an owner", len(partitions) > 0) {
+		return nil
+	}
+	remedy := Rebalance
+	if partitions[0].WriteOnly {
+		remedy = OpenPartitions
+	}
+	return newFinding(Critical, Stranded{Partitions: partitions}, do(remedy))
+}
+
+func (s scene) dealsPartitions() bool {
+	return s.partitioned() && s.judgesLoad() && s.need("partitions have owners", !s.SharedPartitions)
+}
+
+// longHeld reports whether a partition has had its owner, or none, for longer than a rebalance takes.
+func (s scene) longHeld(p *history.Partition) bool { return s.since(p.OwnedSince) >= s.grace()-slack }

@@ -1,0 +1,82 @@
+package recording
+
+import (
+	"reflect"
+	"slices"
+
+	"mqtriage/model"
+)
+
+// layout names the figures of a row, in the order in which they are stored. Each key block
+// carries its own, so a figure can be added or dropped without a new format.
+type layout struct {
+	Queue     []string `json:"Queue"`
+	Consumer  []string `json:"Consumer"`
+	Partition []string `json:"Partition"`
+}
+
+// format1 is the layout of a key block that names none.
+var format1 = layout{
+	Queue: []string{
+		"Depth", "Held", "Limit", "ByteShare", "Attached", "In", "Out", "Delivered", "Redelivered",
+		"InRate", "OutRate", "Handled", "Revision", "Behind",
+	},
+	Consumer:  []string{"Offered", "Done", "Held", "Limit", "Backlog", "Rate", "FailRate", "HandlerMillis"},
+	Partition: []string{"Start", "End", "Committed", "Cached"},
+}
+
+// current is the model's figures, by their tags.
+var current = layout{
+	Queue:     namesOf[model.QueueFigures](),
+	Consumer:  namesOf[model.ConsumerFigures](),
+	Partition: namesOf[model.PartitionFigures](),
+}
+
+func namesOf[Figures any]() (names []string) {
+	for field := range reflect.TypeFor[Figures]().Fields() {
+		names = append(names, field.Tag.Get("json"))
+	}
+	return names
+}
+
+// mostFigures bounds a layout that a file names.
+const mostFigures = 256
+
+// fields is a layout in the model's terms: for each stored figure its field, or -1 if there is none.
+type fields struct{ queue, consumer, partition []int }
+
+var currentFields, _ = current.fields()
+
+func (l *layout) fields() (_ fields, sound bool) {
+	find := func(stored, known []string) (indexes []int) {
+		for _, name := range stored {
+			indexes = append(indexes, slices.Index(known, name))
+		}
+		return indexes
+	}
+	sound = max(len(l.Queue), len(l.Consumer), len(l.Partition)) <= mostFigures
+	return fields{find(l.Queue, current.Queue), find(l.Consumer, current.Consumer), find(l.Partition, current.Partition)}, sound
+}
+
+// each visits a row's figures in their stored order.
+func (f *fields) each(q *model.Queue, visit func(*model.Num)) {
+	visitAll(&q.QueueFigures, f.queue, visit)
+	for i := range q.Consumers {
+		visitAll(&q.Consumers[i].ConsumerFigures, f.consumer, visit)
+	}
+	for i := range q.Partitions {
+		visitAll(&q.Partitions[i].PartitionFigures, f.partition, visit)
+	}
+}
+
+func visitAll[Figures any](figures *Figures, indexes []int, visit func(*model.Num)) {
+	all := reflect.ValueOf(figures).Elem()
+	for _, i := range indexes {
+		if i >= 0 {
+			n, _ := reflect.TypeAssert[*model.Num](all.Field(i).Addr())
+			visit(n)
+		} else {
+			visit(&model.Num{})
+		}
+	}
+}
