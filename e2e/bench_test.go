@@ -38,7 +38,8 @@ type cost struct {
 }
 
 func (c cost) String() string {
-	return fmt.Sprintf("%s, %s CPU, %.0f MB", c.answer.Round(time.Millisecond/10), c.cpu.Round(time.Millisecond), c.megabytes)
+	return fmt.Sprintf("%s, %s CPU, %.0f MB", c.answer.Round(time.Millisecond/10), c.cpu.Round(time.Millisecond),
+		c.megabytes)
 }
 
 // measure runs a command under time(1): a child's peak memory would otherwise include that of this large process.
@@ -54,7 +55,8 @@ func measure(cmd *exec.Cmd) (c cost) {
 	}
 	_ = cmd.Wait()
 	kilobytes, _ := strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(peak)))), 64)
-	c.wall, c.cpu, c.megabytes, c.out = time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), kilobytes/1024, text.String()
+	c.wall, c.cpu, c.megabytes, c.out = time.Since(
+		began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), kilobytes/1024, text.String()
 	return c
 }
 
@@ -91,7 +93,8 @@ func BenchmarkRocketMQList(b *testing.B) {
 		c.createTopic(0, "%RETRY%"+group, 1, 1) // by which mqadmin finds the group
 		order(b, c.addresses[0], 200, `{"groupName":"`+group+`"}`)
 		for queue := range 16 {
-			order(b, c.addresses[0], 15, "", "consumerGroup", group, "topic", topic, "queueId", strconv.Itoa(queue), "commitOffset", "0")
+			order(b, c.addresses[0], 15, "", "consumerGroup", group, "topic", topic, "queueId", strconv.Itoa(queue),
+				"commitOffset", "0")
 		}
 	}
 	time.Sleep(5 * time.Second)
@@ -104,15 +107,17 @@ func BenchmarkRocketMQList(b *testing.B) {
 		})
 	}
 	peer := timed(0, func() *exec.Cmd { // with the options of its own start script
-		return exec.Command("java", "-server", "-Xms1g", "-Xmx1g", "-Xmn256m", "-Drocketmq.home.dir="+c.dir, "-Duser.home="+c.dir, "-cp", c.folder+"/lib/*",
-			"org.apache.rocketmq.tools.command.MQAdminStartup", "consumerProgress", "-n", c.nameServer)
+		return exec.Command("java", "-server", "-Xms1g", "-Xmx1g", "-Xmn256m", "-Drocketmq.home.dir="+c.dir,
+			"-Duser.home="+c.dir, "-cp", c.folder+"/lib/*", "org.apache.rocketmq.tools.command.MQAdminStartup",
+			"consumerProgress", "-n", c.nameServer)
 	})
 	ours := timed(1, func() *exec.Cmd { return command("list", c.url()) })
 	if strings.Count(peer.out, "group-") < 200 || strings.Count(ours.out, "group-") < 200 {
 		b.Fatalf("not every group was listed:\n%.500s\n%.500s", peer.out, ours.out)
 	}
 	budget("RocketMQ list, 200 groups", peer.answer >= 10*ours.answer && peer.megabytes >= 5*ours.megabytes,
-		"%s, broker %s; mqadmin %s, broker %s: %.1f× faster (10×), 1/%.1f of the memory (1/5)", ours, brokerCPU[1], peer, brokerCPU[0], float64(peer.answer)/float64(ours.answer), peer.megabytes/ours.megabytes)
+		"%s, broker %s; mqadmin %s, broker %s: %.1f× faster (10×), 1/%.1f of the memory (1/5)", ours, brokerCPU[1], peer,
+		brokerCPU[0], float64(peer.answer)/float64(ours.answer), peer.megabytes/ours.megabytes)
 }
 
 func download(client *http.Client, url string) (bytes int64) {
@@ -152,7 +157,8 @@ func BenchmarkRabbitMQ(b *testing.B) {
 	time.Sleep(10 * time.Second)
 	ctl := func() cost { return measure(n.ctlCommand("list_queues")) }
 	peer, ours := median(5, ctl), median(9, func() cost { return measure(command("list", url)) })
-	budget("RabbitMQ list, 3 queues", peer.answer >= 20*ours.answer, "%s; rabbitmqctl %s: %.0f× faster (20×)", ours, peer, float64(peer.answer)/float64(ours.answer))
+	budget("RabbitMQ list, 3 queues", peer.answer >= 20*ours.answer, "%s; rabbitmqctl %s: %.0f× faster (20×)", ours, peer,
+		float64(peer.answer)/float64(ours.answer))
 
 	for link := range 100 {
 		conn := connect(b, loopback(n.port), fmt.Sprint("service-", link))
@@ -176,15 +182,35 @@ func BenchmarkRabbitMQ(b *testing.B) {
 	})
 	time.Sleep(30 * time.Second)
 	peer, ours = median(3, ctl), median(5, func() cost { time.Sleep(2 * time.Second); return untilShown(b, "5,000", url) })
-	budget("RabbitMQ first useful frame, 5,000 queues", 2*ours.answer <= peer.answer, "%s; rabbitmqctl %s: %.2f of its time (0.5)", ours.answer.Round(time.Millisecond), peer, float64(ours.answer)/float64(peer.answer))
+	budget("RabbitMQ first useful frame, 5,000 queues", 2*ours.answer <= peer.answer,
+		"%s; rabbitmqctl %s: %.2f of its time (0.5)", ours.answer.Round(time.Millisecond), peer,
+		float64(ours.answer)/float64(peer.answer))
 	var listBytes int64
 	rested := func(once func() cost) cost {
 		return median(3, func() cost { time.Sleep(10 * time.Second); return once() })
 	} // the broker caches its lists
-	peer, ours = rested(func() (c cost) { c, listBytes = plainLists(n); return c }), rested(func() cost { return measure(command("list", url)) })
-	budget("RabbitMQ list, 5,000 queues", ours.answer <= peer.answer && strings.Count(ours.out, "queue-4999") >= 3, "%s; four plain lists %s", ours, peer.answer.Round(time.Millisecond))
+	peer, ours = rested(func() (c cost) { c, listBytes = plainLists(n); return c }), rested(
+		func() cost { return measure(command("list", url)) },
+	)
+	budget("RabbitMQ list, 5,000 queues", ours.answer <= peer.answer && strings.Count(ours.out, "queue-4999") >= 3,
+		"%s; four plain lists %s", ours, peer.answer.Round(time.Millisecond))
 
-	pid := must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(strings.TrimPrefix(n.env[slices.IndexFunc(n.env, func(v string) bool { return strings.HasPrefix(v, "RABBITMQ_PID_FILE=") })], "RABBITMQ_PID_FILE=")))))))
+	pid := must(
+		strconv.Atoi(
+			strings.TrimSpace(
+				string(
+					must(
+						os.ReadFile(
+							strings.TrimPrefix(
+								n.env[slices.IndexFunc(n.env, func(v string) bool { return strings.HasPrefix(v, "RABBITMQ_PID_FILE=") })],
+								"RABBITMQ_PID_FILE=",
+							),
+						),
+					),
+				),
+			),
+		),
+	)
 	minute := func(load func() (stop func())) time.Duration {
 		time.Sleep(10 * time.Second)
 		before := cpuOf(pid)
@@ -211,14 +237,20 @@ func BenchmarkRabbitMQ(b *testing.B) {
 	crew[1].hangs.Store(true)
 	screen.shows("c2 holds")
 	found := time.Since(began).Round(time.Second)
-	budget("RabbitMQ watching, 5,000 queues", 4*watching <= polling && found <= 30*time.Second, "broker CPU %s a minute above %s idle; plain lists %s and %.0f MB: %.2f (0.25); a stuck consumer found in %s (30s)",
+	budget("RabbitMQ watching, 5,000 queues", 4*watching <= polling && found <= 30*time.Second,
+		"broker CPU %s a minute above %s idle; plain lists %s and %.0f MB: %.2f (0.25); a stuck consumer found in %s (30s)",
 		watching, idle, polling, float64(12*listBytes)/1e6, float64(watching)/float64(polling), found)
 }
 
 func BenchmarkEMQXWatching(b *testing.B) {
 	e := demo.NewEMQX(demo.NewClock(0))
 	for i := range 10_000 {
-		e.Connect(&demo.Session{ID: fmt.Sprintf("device-%08x", i*2654435761%(1<<32)), User: "fleet", Topics: []string{fmt.Sprint("to/", i)}, Speed: 10, MaxQueue: 100})
+		e.Connect(
+			&demo.Session{
+				ID: fmt.Sprintf("device-%08x", i*2654435761%(1<<32)), User: "fleet", Topics: []string{fmt.Sprint("to/", i)},
+				Speed: 10, MaxQueue: 100,
+			},
+		)
 	}
 	check(b, e.Start())
 	defer e.Close()
@@ -230,7 +262,9 @@ func BenchmarkEMQXWatching(b *testing.B) {
 	began := time.Now()
 	watch.await(b, "queue-overflow", "device-")
 	named := time.Since(began).Round(time.Second)
-	budget("EMQX watching, 10,000 clients (simulated)", 10*ours.Bytes <= full && named <= 20*time.Second, "%.1f MB in %d requests in the first minute; full rows each 5 s %.0f MB: %.3f (0.1); a dropping client named in %s (20s)",
+	budget("EMQX watching, 10,000 clients (simulated)", 10*ours.Bytes <= full && named <= 20*time.Second,
+		"%.1f MB in %d requests in the first minute; full rows each 5 s %.0f MB: %.3f (0.1); a dropping client named in "+
+			"%s (20s)",
 		float64(ours.Bytes)/1e6, ours.Requests, float64(full)/1e6, float64(ours.Bytes)/float64(full), named)
 }
 
@@ -291,7 +325,8 @@ func BenchmarkDropFeed(b *testing.B) {
 	e.Counters = nil // so that the total is the events' own
 	check(b, e.Start())
 	defer e.Close()
-	watch := startTail(b, "emqx://"+login+must(cli.Adapters.ParseTarget(e.URL)).Hosts[0]+"?mqtt="+listener, "--events-topic", "drops")
+	watch := startTail(b, "emqx://"+login+must(cli.Adapters.ParseTarget(e.URL)).Hosts[0]+"?mqtt="+listener,
+		"--events-topic", "drops")
 	watch.await(b, "State:ok")
 	began = time.Now()
 	release()
@@ -305,5 +340,6 @@ func BenchmarkDropFeed(b *testing.B) {
 	}, func() string { return fmt.Sprint(total, " events were counted") })
 	ours, peak := stormEvents/time.Since(began).Seconds(), status(watch.Process.Pid, "VmHWM")/1024
 	watch.stop(syscall.SIGTERM)
-	budget("drop feed, a million distinct topics", ours >= 100_000 && ours >= 2*peer && total == stormEvents, "%.0f events/s (100,000), total %d, %.0f MB; stock paho %.0f/s: %.1f× (2×)", ours, total, peak, peer, ours/peer)
+	budget("drop feed, a million distinct topics", ours >= 100_000 && ours >= 2*peer && total == stormEvents,
+		"%.0f events/s (100,000), total %d, %.0f MB; stock paho %.0f/s: %.1f× (2×)", ours, total, peak, peer, ours/peer)
 }

@@ -35,7 +35,11 @@ func rabbitEstate(perQueue, busyOneIn int) estate {
 		r := demo.NewRabbit(clock)
 		r.Tick = time.Second
 		for i := range max(1, size/perQueue) {
-			q := &demo.Queue{Name: fmt.Sprintf("service.%d.jobs", i), Workers: demo.Workers(min(size, perQueue), demo.Worker{Tag: fmt.Sprintf("ctag-%x", rand.Uint64()), Speed: 30, Prefetch: 10})}
+			q := &demo.Queue{
+				Name: fmt.Sprintf("service.%d.jobs", i),
+				Workers: demo.Workers(min(size, perQueue),
+					demo.Worker{Tag: fmt.Sprintf("ctag-%x", rand.Uint64()), Speed: 30, Prefetch: 10}),
+			}
 			if r.Queues = append(r.Queues, q); i%busyOneIn == 0 {
 				q.Traffic = demo.Traffic{Rate: float64(len(q.Workers)) * (5 + float64(i%170)/10), Swell: 0.4}
 			}
@@ -51,12 +55,17 @@ func emqxEstate(offline bool) estate {
 		e := demo.NewEMQX(clock)
 		e.Tick = time.Second
 		for i := range size {
-			if s := e.Connect(&demo.Session{ID: fmt.Sprintf("device-%07d", i), User: "fleet", Topics: []string{fmt.Sprintf("site/%d/device/%d/#", i%50, i), fmt.Sprint("all/", i%100)}, Speed: 5, Expiry: 99 * time.Hour}); offline {
+			if s := e.Connect(&demo.Session{ID: fmt.Sprintf("device-%07d", i), User: "fleet",
+				Topics: []string{fmt.Sprintf("site/%d/device/%d/#", i%50, i), fmt.Sprint("all/", i%100)}, Speed: 5,
+				Expiry: 99 * time.Hour}); offline {
 				e.Disconnect(s)
 			}
 		}
 		if !offline { // one in a hundred is busy, and there is a storm
-			e.Flows = []*demo.Flow{{Publisher: "hub", Topic: "all/7", Traffic: demo.Traffic{Rate: 2}}, {Publisher: "hub", Topic: "site/1/device/1/x", Traffic: demo.Traffic{Rate: 800}}}
+			e.Flows = []*demo.Flow{
+				{Publisher: "hub", Topic: "all/7", Traffic: demo.Traffic{Rate: 2}},
+				{Publisher: "hub", Topic: "site/1/device/1/x", Traffic: demo.Traffic{Rate: 800}},
+			}
 		}
 		check(b, e.Start())
 		b.Cleanup(e.Close)
@@ -68,7 +77,9 @@ func rocketEstate(b *testing.B, clock *demo.Clock, size int) string {
 	r := demo.NewRocket(clock)
 	r.Tick = time.Second
 	for i := range size / 16 {
-		r.Add(fmt.Sprint("group-", i), &demo.Topic{Name: fmt.Sprint("topic-", i), Queues: 16, Traffic: demo.Traffic{Rate: float64(i % 10 / 9 * 20)}}, &demo.Client{ID: fmt.Sprint("10.0.0.1@", i), Speed: 50})
+		r.Add(fmt.Sprint("group-", i),
+			&demo.Topic{Name: fmt.Sprint("topic-", i), Queues: 16, Traffic: demo.Traffic{Rate: float64(i % 10 / 9 * 20)}},
+			&demo.Client{ID: fmt.Sprint("10.0.0.1@", i), Speed: 50})
 	}
 	check(b, r.Start())
 	b.Cleanup(r.Close)
@@ -77,7 +88,10 @@ func rocketEstate(b *testing.B, clock *demo.Clock, size int) string {
 
 // record watches a simulated broker for a period of simulated time, through the real adapter.
 func record(b *testing.B, url string, clock *demo.Clock, period time.Duration) (w *watch.Watcher, path string) {
-	settings := sources.Settings{Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute, Clock: clock, Log: slog.New(slog.DiscardHandler), Events: true}
+	settings := sources.Settings{
+		Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute,
+		Clock: clock, Log: slog.New(slog.DiscardHandler), Events: true,
+	}
 	entry := watch.Entry{Origin: recording.Origin{Name: "s"}, Clock: clock, Cost: settings.Dialer.Cost}
 	switch settings.Target.Kind {
 	case sources.EMQX:
@@ -92,7 +106,8 @@ func record(b *testing.B, url string, clock *demo.Clock, period time.Duration) (
 		path = *keepRecordings + "/" + strings.ReplaceAll(b.Name(), "/", "-") + time.Now().Format("-150405.mqrec")
 	}
 	file := must(recording.Create(path, watch.Header([]watch.Entry{entry})))
-	w = watch.New([]watch.Entry{entry}, watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Recorder: file, Log: settings.Log})
+	w = watch.New([]watch.Entry{entry},
+		watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Recorder: file, Log: settings.Log})
 	end := clock.Now().Add(period)
 	w.RunUntil(b.Context(), clock.Now().Add(20*time.Second))
 	ui.New(w, ui.Options{Now: clock.Now}, 120, 40).View() // what it shows is then read closely
@@ -102,12 +117,14 @@ func record(b *testing.B, url string, clock *demo.Clock, period time.Duration) (
 	return w, path
 }
 
-// keyToFrame is the 99th percentile of the time from a key to its frame, over moving, every filter, sorting and the pages.
+// keyToFrame is the 99th percentile of the time from a key to its frame, over moving, every filter, sorting and the
+// pages.
 func keyToFrame(w *watch.Watcher) time.Duration {
 	screen := ui.New(w, ui.Options{Colour: true, Now: w.Snapshot().At.Std}, 120, 40)
 	var times []time.Duration
 	for range 4 {
-		for _, r := range "jjj\tjjGg\r\x1b\tjjG\t\ttdevice/77\x1btsite/+/device/9/#\x1bc*e-00*7\x1bc!fleet\x1b/jobs\x1b/group-12\x1b!!zzsT\x1b" {
+		for _, r := range "jjj\tjjGg\r\x1b\tjjG\t\ttdevice/77\x1btsite/+/device/9/#\x1b" +
+			"c*e-00*7\x1bc!fleet\x1b/jobs\x1b/group-12\x1b!!zzsT\x1b" {
 			key := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}}
 			if r < ' ' {
 				key = tea.KeyMsg{Type: tea.KeyType(r)}
@@ -126,7 +143,8 @@ func slowestSeek(w *watch.Watcher) (slowest time.Duration) {
 	span := w.Snapshot().At - w.Earliest()
 	for _, share := range []model.Time{93, 11, 57, 34, 78, 5, 99} {
 		began := time.Now()
-		if past := w.At(w.Earliest() + span*share/100); share > 30 && len(past.Sources[0].Queues) != len(w.Snapshot().Sources[0].Queues) {
+		if past := w.At(w.Earliest() + span*share/100); share > 30 &&
+			len(past.Sources[0].Queues) != len(w.Snapshot().Sources[0].Queues) {
 			panic("the past lacks queues")
 		}
 		slowest = max(slowest, time.Since(began))
@@ -141,7 +159,8 @@ func BenchmarkWide(b *testing.B) {
 		size  int
 		start estate
 	}{
-		{"emqx", 100_000, emqxEstate(false)}, {"emqx-offline", 50_000, emqxEstate(true)}, {"rabbitmq", 100_000, rabbitEstate(4, 50)},
+		{"emqx", 100_000, emqxEstate(false)}, {"emqx-offline", 50_000, emqxEstate(true)}, {"rabbitmq", 100_000,
+			rabbitEstate(4, 50)},
 		{"rabbitmq-one-queue", 5000, rabbitEstate(5000, 1)}, {"rocketmq", 100_000, rocketEstate},
 	} {
 		for _, size := range []int{shape.size / 10, shape.size} {
@@ -150,9 +169,11 @@ func BenchmarkWide(b *testing.B) {
 				url := shape.start(b, clock, size)
 				w, path := record(b, url, clock, 16*time.Minute)
 				keys, seek := keyToFrame(w), slowestSeek(w)
-				list, replay, lines := measure(command("list", url)), measure(command("check", path, "--format", "json")), measure(command("tail", path))
-				budget(b.Name(), keys <= 16*time.Millisecond, "key to frame %s (16ms); seek %s; list %s; recording %.1f MB; check on it %s; tail on it %s",
-					keys, seek, list, float64(must(os.Stat(path)).Size())/1e6, replay, lines.wall.Round(time.Millisecond))
+				list, replay, lines := measure(command("list", url)), measure(
+					command("check", path, "--format", "json")), measure(command("tail", path))
+				budget(b.Name(), keys <= 16*time.Millisecond,
+					"key to frame %s (16ms); seek %s; list %s; recording %.1f MB; check on it %s; tail on it %s", keys, seek, list,
+					float64(must(os.Stat(path)).Size())/1e6, replay, lines.wall.Round(time.Millisecond))
 			})
 		}
 	}
@@ -163,14 +184,16 @@ var hold = flag.Duration("hold", 16*time.Minute, "how long BenchmarkMemory watch
 // BenchmarkMemory keeps the real screen on the largest estates until its history is full.
 func BenchmarkMemory(b *testing.B) {
 	screens := map[string]*terminal{}
-	for name, start := range map[string]estate{"EMQX, 100,000 clients": emqxEstate(false), "RabbitMQ, 100,000 consumers": rabbitEstate(4, 50), "RocketMQ, 100,000 partitions": rocketEstate} {
+	for name, start := range map[string]estate{"EMQX, 100,000 clients": emqxEstate(false),
+		"RabbitMQ, 100,000 consumers": rabbitEstate(4, 50), "RocketMQ, 100,000 partitions": rocketEstate} {
 		screens[name] = openTerminal(b, 120, 40, start(b, demo.NewClock(0), 100_000), "--events", "--timeout", "1m")
 	}
 	time.Sleep(*hold)
 	for name, screen := range screens {
 		pid := screen.shows("QUEUES", "-loading").cmd.Process.Pid
 		peak := status(pid, "VmHWM") / 1024
-		budget(name+" on the screen for "+hold.String(), peak <= 300, "%.0f MB at the peak (300), %.1f%% of a core", peak, 100*cpuOf(pid).Seconds()/hold.Seconds())
+		budget(name+" on the screen for "+hold.String(), peak <= 300, "%.0f MB at the peak (300), %.1f%% of a core", peak,
+			100*cpuOf(pid).Seconds()/hold.Seconds())
 	}
 }
 
@@ -185,7 +208,8 @@ func BenchmarkRecording(b *testing.B) {
 			w.Run(b.Context(), 0)
 			size, seek := float64(must(os.Stat(path)).Size())/1e6, slowestSeek(w)
 			budget("an hour of 1,000 busy consumers", size < 10 && replay.wall < 5*time.Second && seek < 200*time.Millisecond,
-				"%.1f MB (10); check %s (5s), against %.0f MB for half the hour; slowest seek %s (200ms)", size, replay, peaks[30*time.Minute], seek)
+				"%.1f MB (10); check %s (5s), against %.0f MB for half the hour; slowest seek %s (200ms)", size, replay,
+				peaks[30*time.Minute], seek)
 		}
 	}
 }
@@ -208,15 +232,18 @@ func BenchmarkProcess(b *testing.B) {
 		return float64(len(screen.output())-sent) / 30e3, (cpuOf(pid) - before).Seconds() / 30, status(pid, "VmHWM") / 1024
 	}
 	kilobytes, core, megabytes := watching(small...)
-	budget("a small, busy estate on the screen", kilobytes <= 1 && core <= 0.01 && megabytes <= 30, "%.2f%% of a core (1%%), %.0f MB (30), %.2f kB/s to the terminal (1)", 100*core, megabytes, kilobytes)
+	budget("a small, busy estate on the screen", kilobytes <= 1 && core <= 0.01 && megabytes <= 30,
+		"%.2f%% of a core (1%%), %.0f MB (30), %.2f kB/s to the terminal (1)", 100*core, megabytes, kilobytes)
 	kilobytes, _, _ = watching(rabbitEstate(4, 10)(b, clock, 40), small[1], small[2])
 	budget("the same, quiet but for two queues", kilobytes <= 1, "%.2f kB/s to the terminal (1)", kilobytes)
 	e := simulatedEMQX(b)
 	pace(b, func() float64 { return 10 }, func() {
 		e.Do(func() {
-			e.Flows = append(e.Flows[max(0, len(e.Flows)-200):], &demo.Flow{Publisher: "p", Topic: fmt.Sprint("nowhere/", time.Now().UnixMilli()), Traffic: demo.Traffic{Rate: 50}})
+			e.Flows = append(e.Flows[max(0, len(e.Flows)-200):],
+				&demo.Flow{Publisher: "p", Topic: fmt.Sprint("nowhere/", time.Now().UnixMilli()), Traffic: demo.Traffic{Rate: 50}})
 		})
 	})
 	kilobytes, core, _ = watching(e.URL, "--events")
-	budget("a storm on the screen", kilobytes <= 10, "%.1f kB/s to the terminal (10), %.1f%% of a core", kilobytes, 100*core)
+	budget("a storm on the screen", kilobytes <= 10, "%.1f kB/s to the terminal (10), %.1f%% of a core", kilobytes,
+		100*core)
 }

@@ -56,7 +56,8 @@ func check(tb testing.TB, err error) {
 	}
 }
 
-// command runs the program without the user's config, proxies or terminal. Leading NAME=value arguments in capitals set variables.
+// command runs the program without the user's config, proxies or terminal. Leading NAME=value arguments in capitals
+// set variables.
 func command(args ...string) *exec.Cmd {
 	env := []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "TERM=xterm-256color"}
 	for len(args) > 0 && strings.Contains(args[0], "=") && args[0][0] >= 'A' && args[0][0] <= 'Z' {
@@ -83,7 +84,8 @@ func run(args ...string) result {
 // says asserts the exit code, and that the output holds each text.
 func (r result) says(tb testing.TB, code int, texts ...string) result {
 	tb.Helper()
-	if r.code != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(r.out+r.err, text) }) {
+	if r.code != code ||
+		slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(r.out+r.err, text) }) {
 		tb.Fatalf("want exit %d and %q, got exit %d:\n%.3000s\n%s", code, texts, r.code, r.out, r.err)
 	}
 	return r

@@ -54,25 +54,39 @@ func TestExitCodes(t *testing.T) {
 	t.Parallel()
 	recording := t.TempDir() + "/demo"
 	live := run("check", "demo", "--for", "10ms", "--format", "json", "--record", recording).says(t, 2).report(t)
-	if replayed := run("check", recording, "--format", "json").says(t, 2).report(t); fmt.Sprint(replayed.Findings, len(replayed.Drops)) != fmt.Sprint(live.Findings, len(live.Drops)) || len(live.Findings) != 5 {
+	if replayed := run("check", recording, "--format", "json").says(t, 2).report(t); fmt.Sprint(replayed.Findings,
+		len(replayed.Drops)) != fmt.Sprint(
+		live.Findings,
+		len(live.Drops),
+	) ||
+		len(live.Findings) != 5 {
 		t.Errorf("live %+v\nreplayed %+v", live.Findings, replayed.Findings)
 	}
 	run("check", recording, "--topic", "resize").says(t, 1, "WARNING", "worker-4")
 	run("check", recording, "--client", "auditor").says(t, 0, "OK")
 	run("check", recording, "--client", "auditor", "--for", "5s").says(t, 3, "too briefly")
 	run("check", recording, "--format", "markdown").says(t, 2, "## Findings")
-	run("check", recording, "--topic", "resize", "--config", write(t, t.TempDir()+"/c", "[[ignore]]\ncode = 'consumer-skew'\nqueue = 'res*'")).says(t, 0, "1 muted finding")
+	run("check", recording, "--topic", "resize", "--config",
+		write(t, t.TempDir()+"/c", "[[ignore]]\ncode = 'consumer-skew'\nqueue = 'res*'")).says(
+		t,
+		0,
+		"1 muted finding",
+	)
 	run("tail", recording).says(t, 0, "drop", "finding")
 	run(recording).says(t, 0, "QUEUES")
 	run().says(t, 0, "mqtriage demo")
 	run("--version").says(t, 0, "mqtriage version")
 	run("list", "demo", "--record", recording).says(t, 3, "never overwrites")
 	whole := string(must(os.ReadFile(recording)))
-	run("check", write(t, recording+"2", whole[:len(whole)/3]+"x"+whole[len(whole)/3+1:len(whole)-9])).says(t, 2, "damaged or cut short", "worker-4")
+	run("check", write(t, recording+"2", whole[:len(whole)/3]+"x"+whole[len(whole)/3+1:len(whole)-9])).says(t, 2,
+		"damaged or cut short", "worker-4")
 	for want, args := range map[string][]string{
-		"unknown flag": {"--nope"}, "name a source": {"list"}, "--format is": {"demo", "--format", "xml"}, "more than 0": {"check", "demo", "--for", "0s"},
-		"no command, saved source or file": {"lsit"}, "not a mqtriage recording": {binary}, "beside a live source": {recording, "demo"},
-		"use rabbitmq://": {"amqp://u:p@127.0.0.1"}, "never reaches a subscriber": {"emqx://u:p@127.0.0.1:1", "--events-topic", "$events/x"},
+		"unknown flag": {"--nope"}, "name a source": {"list"}, "--format is": {"demo", "--format", "xml"},
+		"more than 0":                      {"check", "demo", "--for", "0s"},
+		"no command, saved source or file": {"lsit"}, "not a mqtriage recording": {binary},
+		"beside a live source": {recording, "demo"},
+		"use rabbitmq://":      {"amqp://u:p@127.0.0.1"}, "never reaches a subscriber": {"emqx://u:p@127.0.0.1:1",
+			"--events-topic", "$events/x"},
 	} {
 		run(args...).says(t, 3, want)
 	}
@@ -94,14 +108,17 @@ func TestAWrongAddressOrPasswordIsOneClearLine(t *testing.T) {
 		"rocketmq://" + rocket.Addresses[0]:                          "not a name server",
 		"rocketmq://" + address(rabbit.URL):                          "mqtriage: rocketmq: ",
 		"rocketmq://" + silent:                                       "no answer in time",
-		"http://" + login + strings.TrimPrefix(httptest.NewServer(http.NotFoundHandler()).URL, "http://"): "cannot tell which broker",
+		"http://" + login + strings.TrimPrefix(httptest.NewServer(http.NotFoundHandler()).URL,
+			"http://"): "cannot tell which broker",
 	} {
-		timeout := map[bool]string{true: "300ms", false: "30s"}[strings.HasPrefix(url, "rocketmq") && want != "not a name server" || want == "closed the connection"]
+		timeout := map[bool]string{true: "300ms", false: "30s"}[strings.HasPrefix(url, "rocketmq") &&
+			want != "not a name server" || want == "closed the connection"]
 		if want == "closed the connection" {
 			want = "mqtriage: emqx: "
 		}
 		for _, command := range []string{"list", "check"} {
-			if r := run(command, url, "--timeout", timeout).says(t, 3, want); r.out != "" || strings.Count(r.err, "\n") != 1 || strings.Contains(r.err, demo.Password) {
+			if r := run(command, url, "--timeout", timeout).says(t, 3, want); r.out != "" || strings.Count(r.err, "\n") != 1 ||
+				strings.Contains(r.err, demo.Password) {
 				t.Errorf("%s: %+v", url, r)
 			}
 		}
@@ -113,7 +130,9 @@ func TestOnlyReadsReachABrokerAndNoPasswordIsKept(t *testing.T) {
 	rabbit, mqtt, rocket, dir := simulatedRabbit(t), simulatedEMQX(t), simulatedRocket(t), t.TempDir()
 	mqtt.Do(func() { mqtt.Dashboard = true })
 	rocket.Do(func() { rocket.ACL = true })
-	r := run("check", "--for", "3s", "--log", dir+"/log", "--record", dir+"/rec", "http://"+login+address(rabbit.URL)+"/#/queues", "http://"+login+address(mqtt.URL)+"/#/clients", "rocketmq://"+login+address(rocket.URL))
+	r := run("check", "--for", "3s", "--log", dir+"/log", "--record", dir+"/rec",
+		"http://"+login+address(rabbit.URL)+"/#/queues", "http://"+login+address(mqtt.URL)+"/#/clients",
+		"rocketmq://"+login+address(rocket.URL))
 	r.says(t, 2, "resize", "analytics-1", "twin")
 	reads := []string{"POST /api/v5/login", "106", "21", "28", "43", "201", "202", "203", "307"}
 	for _, world := range []*demo.World{rabbit.World, mqtt.World, rocket.World} {
@@ -124,7 +143,11 @@ func TestOnlyReadsReachABrokerAndNoPasswordIsKept(t *testing.T) {
 		}
 	}
 	log := string(must(os.ReadFile(dir + "/log")))
-	if kept := r.out + r.err + log + run("check", dir+"/rec", "--format", "markdown").out + run("tail", dir+"/rec", "--format", "json").out; strings.Contains(kept, demo.Password) || !strings.Contains(log, "/overview") {
+	if kept := r.out + r.err + log + run("check", dir+"/rec", "--format", "markdown").out + run("tail", dir+"/rec",
+		"--format", "json").out; strings.Contains(
+		kept, demo.Password,
+	) ||
+		!strings.Contains(log, "/overview") {
 		t.Error("the password was kept, or nothing was logged")
 	}
 }
@@ -132,9 +155,13 @@ func TestOnlyReadsReachABrokerAndNoPasswordIsKept(t *testing.T) {
 func TestCredentialsDoNotFollowARedirect(t *testing.T) {
 	t.Parallel()
 	rabbit := simulatedRabbit(t)
-	moved := httptest.NewServer(http.RedirectHandler("http://"+address(rabbit.URL)+"/api/overview", http.StatusTemporaryRedirect))
+	moved := httptest.NewServer(
+		http.RedirectHandler("http://"+address(rabbit.URL)+"/api/overview", http.StatusTemporaryRedirect),
+	)
 	defer moved.Close()
-	if run("list", "rabbitmq://"+login+moved.Listener.Addr().String()).says(t, 3, "redirects to"); len(rabbit.Requests()) > 0 {
+	if run("list", "rabbitmq://"+login+moved.Listener.Addr().String()).says(t, 3, "redirects to"); len(
+		rabbit.Requests(),
+	) > 0 {
 		t.Error("the redirect was followed")
 	}
 }
@@ -157,7 +184,8 @@ func TestTailEndsQuietlyWhenItsReaderDoes(t *testing.T) {
 func TestAFullDiskStopsOnlyTheRecording(t *testing.T) {
 	t.Parallel()
 	path := t.TempDir() + "/rec"
-	limited := exec.Command("sh", "-c", `trap '' XFSZ; ulimit -f 16; exec "$@"`, "sh", binary, "check", "demo", "--for", "10ms", "--record", path)
+	limited := exec.Command("sh", "-c", `trap '' XFSZ; ulimit -f 16; exec "$@"`, "sh", binary, "check", "demo", "--for",
+		"10ms", "--record", path)
 	limited.Env = command().Env
 	if out, _ := limited.CombinedOutput(); !holds(string(out), "recording stopped", "worker-4") {
 		t.Errorf("%s", out)
@@ -190,7 +218,8 @@ default = ["a", "b", "c"]
 		return run(append([]string{"XDG_CONFIG_HOME=" + dir, "HOME=" + dir, "SECRET=" + demo.Password}, args...)...)
 	}
 	windows := strings.ReplaceAll(text, "\n", "\r\n")
-	for _, saved := range []string{text, "\ufeff" + windows, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))} {
+	for _, saved := range []string{text, "\ufeff" + windows, must(unicode.UTF16(unicode.LittleEndian,
+		unicode.UseBOM).NewEncoder().String(windows))} {
 		with(saved).says(t, 0, "a  rabbitmq 4.2.5  ok", "b  rabbitmq 4.2.5  ok", "c  rabbitmq 4.2.5  ok")
 	}
 	with(text, "__complete", "check", "").says(t, 0, "a\nb\nc\ndefault\ndemo")
@@ -214,7 +243,10 @@ default = ["a", "b", "c"]
 func behindTLS(t *testing.T, certs certificates, to string) string {
 	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM(must(os.ReadFile(certs.ca)))
-	config := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(certs.cert, certs.key))}, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert}
+	config := &tls.Config{
+		Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(certs.cert, certs.key))}, ClientCAs: trusted,
+		ClientAuth: tls.RequireAndVerifyClientCert,
+	}
 	return serve(tls.NewListener(listen(t), config), func(client net.Conn) { join(client, to) })
 }
 
@@ -228,9 +260,19 @@ func join(client net.Conn, to string) {
 func TestTLSAndPathPrefixes(t *testing.T) {
 	t.Parallel()
 	certs, e := newCertificates(t), simulatedEMQX(t)
-	prefixed := httptest.NewServer(http.StripPrefix("/ops/mq", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address(simulatedRabbit(t).URL)})))
+	prefixed := httptest.NewServer(
+		http.StripPrefix("/ops/mq",
+			httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address(simulatedRabbit(t).URL)})),
+	)
 	defer prefixed.Close()
-	secure, identity := "RabbitMQ+HTTPS://"+login+behindTLS(t, certs, prefixed.Listener.Addr().String())+"/ops/mq/", []string{"--cert", certs.cert, "--key", certs.key}
+	secure, identity := "RabbitMQ+HTTPS://"+login+behindTLS(
+		t, certs, prefixed.Listener.Addr().String(),
+	)+"/ops/mq/", []string{
+		"--cert",
+		certs.cert,
+		"--key",
+		certs.key,
+	}
 	run("list", secure).says(t, 3, "unknown authority", "--ca")
 	run("list", secure, "--ca", certs.ca).says(t, 3, "mqtriage: rabbitmq: ")
 	run(append(identity, "list", secure, "--ca", certs.ca)...).says(t, 0, "1,234")
@@ -243,8 +285,11 @@ func TestTLSAndPathPrefixes(t *testing.T) {
 		join(socket, listener)
 	}))
 	defer sockets.Close()
-	for _, feed := range []string{"mqtts://" + behindTLS(t, certs, listener), "wss://" + behindTLS(t, certs, sockets.Listener.Addr().String()) + "/mqtt"} {
-		watch := startTail(t, append(identity, "emqx://"+login+address(e.URL)+"?mqtt="+feed, "--ca", certs.ca, "--events", "--interval", "1s")...)
+	for _, feed := range []string{"mqtts://" + behindTLS(t, certs, listener), "wss://" + behindTLS(t, certs,
+		sockets.Listener.Addr().String()) + "/mqtt"} {
+		watch := startTail(
+			t,
+			append(identity, "emqx://"+login+address(e.URL)+"?mqtt="+feed, "--ca", certs.ca, "--events", "--interval", "1s")...)
 		watch.await(t, "Type:drop", "Certainty:event")
 		watch.stop(syscall.SIGTERM)
 	}
@@ -287,7 +332,8 @@ func TestProxiesCarryEveryProtocol(t *testing.T) {
 			t.Parallel()
 			var used atomic.Int32
 			proxy, e := start(t, &used), simulatedEMQX(t)
-			for url, want := range map[string]string{simulatedRabbit(t).URL: "State:ok", simulatedRocket(t).URL: "duplicate-client-id", e.URL + "?mqtt=" + e.MQTT: "Certainty:event"} {
+			for url, want := range map[string]string{simulatedRabbit(t).URL: "State:ok",
+				simulatedRocket(t).URL: "duplicate-client-id", e.URL + "?mqtt=" + e.MQTT: "Certainty:event"} {
 				used.Store(0)
 				watch := startTail(t, url, "--proxy", proxy, "--events", "--interval", "1s")
 				if watch.await(t, want); watch.stop(syscall.SIGINT) != 0 || used.Load() < 2 {
@@ -306,8 +352,11 @@ func TestTheManualsMatchTheProgram(t *testing.T) {
 			t.Error("the man page lacks", flag)
 		}
 	}
-	brokers := strings.NewReplacer("USER@mq:15672", login+address(simulatedRabbit(t).URL), "emqx://KEY@iot:18083", simulatedEMQX(t).URL, "ns1:9876", address(simulatedRocket(t).URL), "60s", "10ms")
-	commands, dir := regexp.MustCompile(`(?m)^(?:go run \.|mqtriage) ([^#\n]+)`).FindAllStringSubmatch(string(must(os.ReadFile("../README.md"))), -1), t.TempDir()
+	brokers := strings.NewReplacer("USER@mq:15672", login+address(simulatedRabbit(t).URL), "emqx://KEY@iot:18083",
+		simulatedEMQX(t).URL, "ns1:9876", address(simulatedRocket(t).URL), "60s", "10ms")
+	commands, dir := regexp.MustCompile(`(?m)^(?:go run \.|mqtriage) ([^#\n]+)`).FindAllStringSubmatch(
+		string(must(os.ReadFile("../README.md"))), -1,
+	), t.TempDir()
 	for _, match := range commands {
 		args := strings.Fields(strings.ReplaceAll(brokers.Replace(match[1]), "incident.mqrec", dir+"/incident.mqrec"))
 		switch args[0] {
@@ -318,7 +367,15 @@ func TestTheManualsMatchTheProgram(t *testing.T) {
 				t.Errorf("%s: %+v", match[0], r)
 			}
 		default:
-			openTerminal(t, 80, 24, args...).shows("FINDINGS", "-no source has been read", "-nothing had been read").send("q").endsRestored(0)
+			openTerminal(
+				t,
+				80,
+				24,
+				args...).shows(
+				"FINDINGS",
+				"-no source has been read",
+				"-nothing had been read",
+			).send("q").endsRestored(0)
 		}
 	}
 	if len(commands) < 4 {

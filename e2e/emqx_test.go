@@ -35,15 +35,36 @@ func TestRealEMQXIncidents(t *testing.T) {
 	lagging, leaving := pool("lagging", 30)[1], pool("leaving", 9)[1]
 	incidents := []*incident{
 		{name: "healthy"}, {name: "$share/g/even"},
-		{name: "slow", code: "queue-overflow", culprits: []string{"slow"}, also: []string{"backlog-growing"}, reason: "queue_full",
-			lost:  func() int64 { return slowFeed.sent.Load() - slow.received.Load() },
-			fault: func() { slow.work.Store(50) }, cure: func() { slowFeed.stop(); slow.work.Store(0) }},
-		{name: "away", code: "offline-session", culprits: []string{"away"}, fault: func() { away.leave() }, cure: awayFeed.stop},
-		{name: "stuck", code: "stuck-consumer/no-acks", culprits: []string{"stuck"}, also: []string{"backlog-growing", "queue-overflow"}, later: 8 * time.Second, fault: func() { stuck.hangs.Store(true) }},
-		{name: "twin", code: "duplicate-client-id", fault: func() { pace(t, func() float64 { return 1 }, func() { e.connect(twin) }) }},
-		{name: "stray", code: "no-subscriber", reason: "no_subscribers", lost: stray.sent.Load, fault: func() { stray.rate.Store(10) }, cure: stray.stop},
-		{name: "$share/g/lagging", code: "consumer-skew/slow-member", culprits: []string{"lagging-1"}, fault: func() { lagging.work.Store(250) }},
-		{name: "$share/g/leaving", code: "consumer-skew/offline-member", culprits: []string{"leaving-1"}, fault: func() { leaving.leave() }},
+		{
+			name: "slow", code: "queue-overflow", culprits: []string{"slow"}, also: []string{"backlog-growing"},
+			reason: "queue_full", lost: func() int64 { return slowFeed.sent.Load() - slow.received.Load() },
+			fault: func() { slow.work.Store(50) }, cure: func() { slowFeed.stop(); slow.work.Store(0) },
+		},
+		{
+			name: "away", code: "offline-session", culprits: []string{"away"}, fault: func() { away.leave() },
+			cure: awayFeed.stop,
+		},
+		{
+			name: "stuck", code: "stuck-consumer/no-acks", culprits: []string{"stuck"},
+			also: []string{"backlog-growing", "queue-overflow"}, later: 8 * time.Second,
+			fault: func() { stuck.hangs.Store(true) },
+		},
+		{
+			name: "twin", code: "duplicate-client-id",
+			fault: func() { pace(t, func() float64 { return 1 }, func() { e.connect(twin) }) },
+		},
+		{
+			name: "stray", code: "no-subscriber", reason: "no_subscribers", lost: stray.sent.Load,
+			fault: func() { stray.rate.Store(10) }, cure: stray.stop,
+		},
+		{
+			name: "$share/g/lagging", code: "consumer-skew/slow-member", culprits: []string{"lagging-1"},
+			fault: func() { lagging.work.Store(250) },
+		},
+		{
+			name: "$share/g/leaving", code: "consumer-skew/offline-member", culprits: []string{"leaving-1"},
+			fault: func() { leaving.leave() },
+		},
 	}
 	play(t, append(e.plain(), "--events"), 32*time.Second, 55*time.Second, 6*time.Second, 50*time.Second, incidents)
 }
@@ -61,7 +82,8 @@ func TestRealEMQXRemedies(t *testing.T) {
 			e.connect(&device{id: id, persistent: true}, "$share/g/t").leave()
 		}
 		publisher := e.stream("publisher", "t", 1, 15)
-		watch.await(t, "Type:finding", "offline-member").advises(t, "connect once under its id with clean session on", "Do not kick it")
+		watch.await(t, "Type:finding", "offline-member").advises(t, "connect once under its id with clean session on",
+			"Do not kick it")
 		publisher.stop()
 		time.Sleep(time.Second)
 		doomed := read[struct {
@@ -91,11 +113,13 @@ func TestRealEMQXRemedies(t *testing.T) {
 		e.set("mqueue_store_qos0", false)
 		tablet := e.connect(&device{id: "tablet", persistent: true}, "t").leave()
 		e.stream("publisher", "t", 0, 10)
-		watch.await(t, "Type:finding", "qos0-not-stored").advises(t, "mqtt.mqueue_store_qos0 = true", "only when that is made anew")
+		watch.await(t, "Type:finding", "qos0-not-stored").advises(t, "mqtt.mqueue_store_qos0 = true",
+			"only when that is made anew")
 		e.set("mqueue_store_qos0", true)
 		e.connect(tablet).leave()
 		before := e.counter("delivery.dropped.qos0_msg")
-		eventually(t, func() bool { return e.counter("delivery.dropped.qos0_msg") > before+5 }, func() string { return "the setting reached an old session" })
+		eventually(t, func() bool { return e.counter("delivery.dropped.qos0_msg") > before+5 },
+			func() string { return "the setting reached an old session" })
 		e.connect(&device{id: "tablet"}).leave()
 		e.connect(tablet, "t").leave()
 		watch.await(t, "Type:cleared", "qos0-not-stored")
@@ -110,7 +134,8 @@ func TestRealEMQXRemedies(t *testing.T) {
 		watch.await(t, "Type:finding", "queue-overflow").advises(t, "mqtt.max_mqueue_len", "only for new sessions")
 		e.set("max_mqueue_len", 100_000)
 		before := e.counter("delivery.dropped.queue_full")
-		eventually(t, func() bool { return e.counter("delivery.dropped.queue_full") > before+50 }, func() string { return "the setting reached an old session" })
+		eventually(t, func() bool { return e.counter("delivery.dropped.queue_full") > before+50 },
+			func() string { return "the setting reached an old session" })
 		e.connect(reader.leave(), "t")
 		watch.await(t, "Type:cleared", "queue-overflow")
 	})
@@ -131,7 +156,8 @@ func TestRealEMQXRemedies(t *testing.T) {
 
 func TestRealEMQXKeyFromTheManual(t *testing.T) {
 	e := givenEMQX(t)
-	values := strings.NewReplacer("http://iot:18083", e.target.Base(), "DASHBOARD_PASSWORD", os.Getenv("E2E_EMQX_ADMIN_PASSWORD"))
+	values := strings.NewReplacer("http://iot:18083", e.target.Base(), "DASHBOARD_PASSWORD",
+		os.Getenv("E2E_EMQX_ADMIN_PASSWORD"))
 	out := shell(t, nil, values.Replace(manualCommands(t, "api_key")))
 	t.Cleanup(func() {
 		shell(t, nil, values.Replace(strings.SplitAfter(manualCommands(t, "api_key"), ")\n")[0])+

@@ -25,7 +25,10 @@ func (e *realEMQX) startFeed(source []string, more ...string) *tail {
 func TestRealEMQXLoopMatrix(t *testing.T) {
 	const delivered, acked = `"$events/message_delivered"`, `"$events/message_acked"`
 	const dropped, evicted = `"$events/message_dropped"`, `"$events/delivery_dropped"`
-	foreign := []string{delivered, acked, dropped, evicted, strings.Join([]string{delivered, acked, dropped, evicted}, ", "), `"#"`, `"$events/#"`, `"$mqtriage/#"`}
+	foreign := []string{
+		delivered, acked, dropped, evicted, strings.Join([]string{delivered, acked, dropped, evicted}, ", "), `"#"`,
+		`"$events/#"`, `"$mqtriage/#"`,
+	}
 	givenEMQX(t).set("max_mqueue_len", 100)
 	cells, most := 0, int64(0)
 	for _, from := range foreign {
@@ -83,7 +86,9 @@ func loopCell(t *testing.T, from, target, order, monitor, route string) int64 {
 	// What neither the publisher nor the other rule has published is the feed's.
 	feedMessages := func() int64 {
 		all := e.counter("messages.publish")
-		return all - publisher.sent.Load() - int64(read[struct{ Metrics map[string]float64 }](e, "/rules/theirs/metrics").Metrics["actions.success"])
+		return all - publisher.sent.Load() - int64(
+			read[struct{ Metrics map[string]float64 }](e, "/rules/theirs/metrics").Metrics["actions.success"],
+		)
 	}
 	before, sentBefore := feedMessages(), publisher.sent.Load()
 	publisher.publish("nobody", 1, 1)
@@ -100,7 +105,11 @@ func loopCell(t *testing.T, from, target, order, monitor, route string) int64 {
 		t.Errorf("%d feed messages; the publisher was cut off: %t", published, publisher.cutOff.Load())
 	}
 	if monitor == "alive" && from != `"#"` {
-		eventually(t, func() bool { r := e.feedRule(); return len(r.Actions) == 0 && (r.ID == "") == dormant }, func() string { return "the rule was left as it was" })
+		eventually(
+			t,
+			func() bool { r := e.feedRule(); return len(r.Actions) == 0 && (r.ID == "") == dormant },
+			func() string { return "the rule was left as it was" },
+		)
 	}
 	return published
 }
@@ -190,9 +199,12 @@ func TestRealEMQXStormIsScaledAndItsTotalExact(t *testing.T) {
 			took = time.Since(began)
 		})
 		sent := publisher.sent.Load()
-		all, named := verdict.count(func(drop) bool { return true }), verdict.count(func(d drop) bool { return d.Topic == "nobody" })
+		all, named := verdict.count(func(drop) bool { return true }), verdict.count(
+			func(d drop) bool { return d.Topic == "nobody" },
+		)
 		scaled, published := verdict.count(func(d drop) bool { return d.Estimate }), e.counter("messages.publish")-before-sent
-		t.Logf("%d in %s: %d counted, %d named, %d of them scaled; the feed published %d", sent, took, all, named, scaled, published)
+		t.Logf("%d in %s: %d counted, %d named, %d of them scaled; the feed published %d", sent, took, all, named, scaled,
+			published)
 		if all != sent || named < sent*97/100 || scaled == 0 || float64(published) > 100*took.Seconds()+60 {
 			t.Errorf("%+v", verdict.Drops)
 		}
@@ -211,8 +223,11 @@ func TestRealEMQXSaysWhichNodesAreHeard(t *testing.T) {
 				p.publish("nobody", 1, 10)
 			}
 		})
-		events, all := verdict.count(func(d drop) bool { return d.Certainty == "event" }), verdict.count(func(drop) bool { return true })
-		if !strings.Contains(fmt.Sprint(verdict.Sources[0].Notes), says) || events != int64(10*nodes) || all != int64(10*len(publishers)) {
+		events, all := verdict.count(func(d drop) bool { return d.Certainty == "event" }), verdict.count(
+			func(drop) bool { return true },
+		)
+		if !strings.Contains(fmt.Sprint(verdict.Sources[0].Notes), says) || events != int64(10*nodes) ||
+			all != int64(10*len(publishers)) {
 			t.Errorf("want %q: %+v %+v", says, verdict.Sources, verdict.Drops)
 		}
 	}
@@ -225,7 +240,8 @@ func TestRealEMQXSaysWhichNodesAreHeard(t *testing.T) {
 		e.set("client_attrs_init", []map[string]string{{"expression": "username", "set_as_attr": "tns"}})
 		tenant := e.connect(&device{id: "tenant", user: "acme"})
 		verdict := e.checkWhile(e.plain(), "3s", func() { tenant.publish("nobody", 1, 10) })
-		if !strings.Contains(fmt.Sprint(verdict.Sources[0].Notes), "does not hear the clients of namespace acme") || verdict.count(func(d drop) bool { return d.Certainty == "counted" }) != 10 {
+		if !strings.Contains(fmt.Sprint(verdict.Sources[0].Notes), "does not hear the clients of namespace acme") ||
+			verdict.count(func(d drop) bool { return d.Certainty == "counted" }) != 10 {
 			t.Errorf("%+v %+v", verdict.Sources, verdict.Drops)
 		}
 		e.call(http.MethodDelete, "/mt/ns/acme", nil)

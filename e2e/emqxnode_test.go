@@ -93,7 +93,11 @@ func (e *realEMQX) feedRule() emqxRule {
 func (e *realEMQX) addRule(id, from, topic string) {
 	e.call(http.MethodPost, "/rules", must(json.Marshal(map[string]any{
 		"id": id, "sql": "SELECT topic FROM " + from,
-		"actions": []any{map[string]any{"function": "republish", "args": map[string]any{"topic": topic, "qos": 1, "retain": false, "payload": "x"}}},
+		"actions": []any{
+			map[string]any{
+				"function": "republish", "args": map[string]any{"topic": topic, "qos": 1, "retain": false, "payload": "x"},
+			},
+		},
 	})))
 }
 

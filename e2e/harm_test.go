@@ -21,15 +21,19 @@ func TestNoSlipEchoesAPassword(t *testing.T) {
 	var slips [][]string
 	for _, flag := range regexp.MustCompile(`--[a-z-]+`).FindAllString(run("check", "--help").out, -1) {
 		for _, value := range []string{"rabbitmq://u:" + secret + "@127.0.0.1:1", "/none/u:" + secret + "@127.0.0.1:1"} {
-			slips = append(slips, []string{"check", flag, value}, []string{"check", flag + "=" + value, "rabbitmq://u:p@127.0.0.1:1"})
+			slips = append(slips, []string{"check", flag, value},
+				[]string{"check", flag + "=" + value, "rabbitmq://u:p@127.0.0.1:1"})
 		}
 	}
-	for _, args := range []string{"-p" + secret, "-h" + secret, "--u:" + secret + "@127.0.0.1:1", "u:" + secret + "@127.0.0.1:1", "demo:u:" + secret + "@127.0.0.1:1", "rabbitmq://u@127.0.0.1:1 hunter2"} {
+	for _, args := range []string{"-p" + secret, "-h" + secret, "--u:" + secret + "@127.0.0.1:1", "u:" + secret +
+		"@127.0.0.1:1", "demo:u:" + secret + "@127.0.0.1:1", "rabbitmq://u@127.0.0.1:1 hunter2"} {
 		slips = append(slips, strings.Fields(args))
 	}
 	for _, text := range []string{
-		"[profiles]\ndefault = ['u:%s@127.0.0.1:1']", "[sources.a]\nurl = 'rabbitmq://u@127.0.0.1:1'\npassword_file = '%s'", "'u:%s@127.0.0.1:1' = 1",
-		"[sources.a]\nurl = 'rabbitmq://u:p@127.0.0.1:1'\nca = 'u:%s@127.0.0.1:1'", "[sources.'u:%s@127.0.0.1:1']", "[[ignore]]\ncode = 'u:%s@127.0.0.1:1'",
+		"[profiles]\ndefault = ['u:%s@127.0.0.1:1']", "[sources.a]\nurl = 'rabbitmq://u@127.0.0.1:1'\npassword_file = '%s'",
+		"'u:%s@127.0.0.1:1' = 1",
+		"[sources.a]\nurl = 'rabbitmq://u:p@127.0.0.1:1'\nca = 'u:%s@127.0.0.1:1'", "[sources.'u:%s@127.0.0.1:1']",
+		"[[ignore]]\ncode = 'u:%s@127.0.0.1:1'",
 	} {
 		slips = append(slips, []string{"list", "a", "--config", write(t, t.TempDir()+"/c", fmt.Sprintf(text, secret))})
 	}
@@ -62,7 +66,8 @@ func stormy(t *testing.T) *demo.EMQX {
 	e := simulatedEMQX(t)
 	e.Do(func() {
 		for i := range 90 {
-			e.Flows = append(e.Flows, &demo.Flow{Publisher: "p", Topic: fmt.Sprint(i, strings.Repeat("x", 900)), Traffic: demo.Traffic{Rate: 3}})
+			e.Flows = append(e.Flows,
+				&demo.Flow{Publisher: "p", Topic: fmt.Sprint(i, strings.Repeat("x", 900)), Traffic: demo.Traffic{Rate: 3}})
 		}
 	})
 	return e
@@ -80,7 +85,8 @@ func TestAStalledReaderStopsNeitherPollingNorRecordingNorTheEnd(t *testing.T) {
 	awaitRules(t, e, 1)
 	for range 4 {
 		size := must(os.Stat(recording)).Size()
-		eventually(t, func() bool { return must(os.Stat(recording)).Size() > size }, func() string { return "the recording stopped" })
+		eventually(t, func() bool { return must(os.Stat(recording)).Size() > size },
+			func() string { return "the recording stopped" })
 	}
 	check(t, cmd.Process.Signal(syscall.SIGTERM))
 	if _ = cmd.Wait(); len(must(io.ReadAll(io.LimitReader(reader, 60_000)))) < 60_000 {

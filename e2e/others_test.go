@@ -13,8 +13,10 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 )
 
-const sampleEvent = `{"username":"bi","topic":"telemetry/raw","timestamp":1798909008163,"reason":"queue_full","qos":1,"publish_received_at":1798908999116,"payload_bytes":100,` +
-	`"node":"emqx@127.0.0.1","id":"0006641923E02502F4830000036100FA","from_username":"undefined","from_clientid":"gateway-1","event":"delivery.dropped","clientid":"analytics-1"}`
+const sampleEvent = `{"username":"bi","topic":"telemetry/raw","timestamp":1798909008163,"reason":"queue_full",` +
+	`"qos":1,"publish_received_at":1798908999116,"payload_bytes":100,` +
+	`"node":"emqx@127.0.0.1","id":"0006641923E02502F4830000036100FA","from_username":"undefined",` +
+	`"from_clientid":"gateway-1","event":"delivery.dropped","clientid":"analytics-1"}`
 
 func TestMosquittoFeedSurvivesARestart(t *testing.T) {
 	t.Parallel()
@@ -66,7 +68,11 @@ func (p *pane) keys(keys ...string) *pane {
 
 func (p *pane) shows(texts ...string) *pane {
 	p.Helper()
-	eventually(p, func() bool { return holds(p.tmux("capture-pane", "-p"), texts...) }, func() string { return strings.Join(texts, ", ") + " is not in\n" + p.tmux("capture-pane", "-p") })
+	eventually(
+		p,
+		func() bool { return holds(p.tmux("capture-pane", "-p"), texts...) },
+		func() string { return strings.Join(texts, ", ") + " is not in\n" + p.tmux("capture-pane", "-p") },
+	)
 	return p
 }
 
@@ -78,7 +84,8 @@ func TestMultiplexers(t *testing.T) {
 		if program[0] == binary {
 			p.tmux("set", "-g", "set-clipboard", "on")
 			p.keys("y").shows("sent to the clipboard")
-			eventually(t, func() bool { return strings.Contains(p.tmux("show-buffer"), "basicQos") }, func() string { return "nothing was copied" })
+			eventually(t, func() bool { return strings.Contains(p.tmux("show-buffer"), "basicQos") },
+				func() string { return "nothing was copied" })
 		}
 		p.keys("q")
 	}
@@ -87,7 +94,10 @@ func TestMultiplexers(t *testing.T) {
 // The three incidents on one screen, each followed to its cure.
 func TestAllThreeBrokersOnOneScreen(t *testing.T) {
 	t.Parallel()
-	rabbit, rocket, iot := startRabbit(t, installed(t, "RABBITMQ")[0], 1, "")[0], newRocket(t, installed(t, "ROCKETMQ")[0]), simulatedEMQX(t)
+	rabbit, rocket, iot := startRabbit(t, installed(t, "RABBITMQ")[0], 1, "")[0], newRocket(t,
+		installed(t, "ROCKETMQ")[0]), simulatedEMQX(
+		t,
+	)
 	rocket.addMaster("timerWheelEnable=false")
 	rocket.topic("orders", 8, 40)
 	var twins []*process
@@ -104,13 +114,28 @@ func TestAllThreeBrokersOnOneScreen(t *testing.T) {
 	if *keepRecordings != "" {
 		args = append(args, "--record", *keepRecordings+time.Now().Format("/three-150405.mqrec"))
 	}
-	p := openPane(t, 80, 24, args...).shows("3 processes share ClientId", "queues 3-7 have no owner", "c4 holds", "3 peers starve", "analytics-1 acks 20/s of 200/s", "queue_full")
+	p := openPane(
+		t,
+		80,
+		24,
+		args...).shows(
+		"3 processes share ClientId",
+		"queues 3-7 have no owner",
+		"c4 holds",
+		"3 peers starve",
+		"analytics-1 acks 20/s of 200/s",
+		"queue_full",
+	)
 	t.Log("\n" + p.tmux("capture-pane", "-p"))
 	// The hoarder works 10/s, and its peers get a quarter of 20/s each.
 	p.keys("t", "resize", "Enter").shows("hoarding", " 10   40%", "  5   20%", "-analytics", "-billing", "-queue_full")
 	t.Log("\n" + p.tmux("capture-pane", "-p"))
 	check(t, hoarder.channel.Close())
-	p.shows("-c4 holds").keys("Escape").shows("analytics-1").keys("c", "analytics", "Enter").shows("queue_full", "-resize", "-billing")
+	p.shows("-c4 holds").keys("Escape").shows("analytics-1").keys(
+		"c",
+		"analytics",
+		"Enter",
+	).shows("queue_full", "-resize", "-billing")
 	iot.Do(func() { iot.Flows[0].Rate = 5 })
 	p.shows("-✖").keys("Escape").shows("billing").keys("t", "orders", "Enter").shows("twin", "-resize")
 	for i, twin := range twins {

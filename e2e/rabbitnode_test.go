@@ -35,14 +35,19 @@ func startRabbit(tb testing.TB, folder string, count int, config string) (nodes 
 	for i := range count {
 		n := &rabbitNode{name: fmt.Sprintf("rabbit%d@localhost", i+1), folder: folder, port: freePorts(5)}
 		own := filepath.Join(dir, strconv.Itoa(i))
-		lines := fmt.Sprintf("listeners.tcp.1 = %s\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = %d\nprometheus.tcp.ip = 127.0.0.1\nprometheus.tcp.port = %d\n%s\n",
-			loopback(n.port), n.port+1, n.port+2, strings.ReplaceAll(config, "TLSPORT", strconv.Itoa(n.port+4)))
+		lines := fmt.Sprintf(
+			"listeners.tcp.1 = %s\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = %d\nprometheus.tcp.ip = "+
+				"127.0.0.1\nprometheus.tcp.port = %d\n%s\n",
+			loopback(n.port), n.port+1, n.port+2, strings.ReplaceAll(config, "TLSPORT", strconv.Itoa(n.port+4)),
+		)
 		for peer := 1; i > 0 && peer <= i+1; peer++ {
 			lines += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = rabbit%[1]d@localhost\n", peer)
 		}
 		n.env = []string{
-			path, "HOME=" + dir, "RABBITMQ_NODENAME=" + n.name, "RABBITMQ_DIST_PORT=" + strconv.Itoa(n.port+3), "ERL_EPMD_PORT=" + epmd, "ERL_EPMD_ADDRESS=127.0.0.1",
-			"ERL_AFLAGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none", "RABBITMQ_MNESIA_BASE=" + own, "RABBITMQ_LOG_BASE=" + own,
+			path, "HOME=" + dir, "RABBITMQ_NODENAME=" + n.name, "RABBITMQ_DIST_PORT=" + strconv.Itoa(n.port+3),
+			"ERL_EPMD_PORT=" + epmd, "ERL_EPMD_ADDRESS=127.0.0.1",
+			"ERL_AFLAGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none",
+			"RABBITMQ_MNESIA_BASE=" + own, "RABBITMQ_LOG_BASE=" + own,
 			"RABBITMQ_PID_FILE=" + own + "/pid", "RABBITMQ_CONFIG_FILE=" + write(tb, own+"/rabbitmq.conf", lines),
 			"RABBITMQ_ENABLED_PLUGINS_FILE=" + write(tb, own+"/plugins", "[rabbitmq_management,rabbitmq_prometheus]."),
 		}
@@ -73,7 +78,9 @@ func (n *rabbitNode) ctl(tb testing.TB, args ...string) {
 }
 
 func (n *rabbitNode) put(tb testing.TB, path, body string) {
-	request := must(http.NewRequest(http.MethodPut, "http://guest:guest@"+loopback(n.port+1)+"/api"+path, strings.NewReader(body)))
+	request := must(
+		http.NewRequest(http.MethodPut, "http://guest:guest@"+loopback(n.port+1)+"/api"+path, strings.NewReader(body)),
+	)
 	request.Header.Set("Content-Type", "application/json")
 	reply, err := http.DefaultClient.Do(request)
 	check(tb, err)
@@ -83,7 +90,10 @@ func (n *rabbitNode) put(tb testing.TB, path, body string) {
 }
 
 func connect(tb testing.TB, address, name string) *amqp.Connection {
-	conn := must(amqp.DialConfig("amqp://guest:guest@"+address, amqp.Config{Properties: amqp.Table{"connection_name": name}, Heartbeat: time.Minute}))
+	conn := must(
+		amqp.DialConfig("amqp://guest:guest@"+address,
+			amqp.Config{Properties: amqp.Table{"connection_name": name}, Heartbeat: time.Minute}),
+	)
 	tb.Cleanup(func() { _ = conn.CloseDeadline(time.Now()) })
 	return conn
 }
@@ -173,7 +183,9 @@ func (q *rabbitQueue) crew(count, prefetch int, workMillis int64) (workers []*ra
 }
 
 // poorLink is a proxy that, once spoiled, delays what the server sends and limits its bytes per second.
-func poorLink(tb testing.TB, to string, delay time.Duration, bytesPerSecond int) (address string, spoiled *atomic.Bool) {
+func poorLink(
+	tb testing.TB, to string, delay time.Duration, bytesPerSecond int,
+) (address string, spoiled *atomic.Bool) {
 	spoiled = &atomic.Bool{}
 	return serve(listen(tb), func(client net.Conn) {
 		server := must(net.Dial("tcp", to))

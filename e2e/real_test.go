@@ -135,11 +135,13 @@ func (i *incident) owns(queue string) bool {
 func play(t *testing.T, source []string, calm, trouble, settling, within time.Duration, incidents []*incident) report {
 	recording := filepath.Join(t.TempDir(), "run.mqrec")
 	if *keepRecordings != "" {
-		recording = filepath.Join(*keepRecordings, strings.ReplaceAll(t.Name(), "/", "-")+time.Now().Format("-150405")+".mqrec")
+		recording = filepath.Join(*keepRecordings,
+			strings.ReplaceAll(t.Name(), "/", "-")+time.Now().Format("-150405")+".mqrec")
 	}
 	done := make(chan result)
 	go func() {
-		done <- run(append([]string{"check", "--format", "json", "--record", recording, "--for", (calm + trouble + settling).String()}, source...)...)
+		done <- run(append([]string{"check", "--format", "json", "--record", recording, "--for", (calm + trouble +
+			settling).String()}, source...)...)
 	}()
 	end := time.Now().Add(calm + trouble)
 	time.Sleep(calm)
@@ -167,7 +169,8 @@ func play(t *testing.T, source []string, calm, trouble, settling, within time.Du
 	}
 	for _, f := range live.Findings {
 		// The machine's own disk may really be nearly full.
-		if f.Queue == "" && f.Severity != "info" && f.Cause != "disk" && !slices.ContainsFunc(incidents, func(i *incident) bool { return i.code == f.Code }) {
+		if f.Queue == "" && f.Severity != "info" && f.Cause != "disk" &&
+			!slices.ContainsFunc(incidents, func(i *incident) bool { return i.code == f.Code }) {
 			t.Errorf("false alarm: %+v", f)
 		}
 	}
@@ -177,7 +180,8 @@ func play(t *testing.T, source []string, calm, trouble, settling, within time.Du
 func (i *incident) judge(t *testing.T, live report, lines []news, began time.Time, within time.Duration) {
 	var named time.Time
 	for _, line := range lines {
-		if line.Type != "finding" || !i.owns(line.Queue) && !slices.ContainsFunc(line.Queues, i.owns) && !slices.Contains(line.Publishers, i.name) {
+		if line.Type != "finding" ||
+			!i.owns(line.Queue) && !slices.ContainsFunc(line.Queues, i.owns) && !slices.Contains(line.Publishers, i.name) {
 			continue
 		}
 		switch full := line.Code + "/" + line.Cause; {

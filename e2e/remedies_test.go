@@ -60,7 +60,8 @@ func (f finding) advises(tb testing.TB, texts ...string) finding {
 
 // manualCommands is the block of commands in the manual that holds a word.
 func manualCommands(tb testing.TB, word string) string {
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/connecting.md"))), -1) {
+	manual := string(must(os.ReadFile("../docs/connecting.md")))
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		if strings.Contains(block[1], word) {
 			return block[1]
 		}
@@ -93,7 +94,8 @@ func TestRabbitMQRemedies(t *testing.T) {
 		time.Sleep(time.Second)
 		hoard.crew(2, 10, 1)
 		// Closing any of these connections would delete a backlog.
-		for name, flags := range map[string][2]bool{"auto-delete": {true, false}, "exclusive": {false, true}, "its-sibling": {false, true}} {
+		for name, flags := range map[string][2]bool{"auto-delete": {true, false}, "exclusive": {false, true},
+			"its-sibling": {false, true}} {
 			channel, consumed := must(connect(t, loopback(n.port), name).Channel()), name
 			if must(channel.QueueDeclare(name, true, flags[0], flags[1], false, nil)); name == "its-sibling" {
 				consumed = must(channel.QueueDeclare("durable", true, false, false, false, nil)).Name
@@ -107,15 +109,20 @@ func TestRabbitMQRemedies(t *testing.T) {
 		watch := startTail(t, n.url("guest:guest"))
 		watch.await(t, "State:ok")
 		hanging.hangs.Store(true)
-		pace(t, func() float64 { return 5 }, func() { _ = shop.Publish("amq.topic", "image.add", false, false, amqp.Publishing{}) })
+		pace(t, func() float64 { return 5 },
+			func() { _ = shop.Publish("amq.topic", "image.add", false, false, amqp.Publishing{}) })
 
-		for queue, doomed := range map[string]string{"auto-delete": "auto-delete", "exclusive": "exclusive", "durable": "its-sibling"} {
+		for queue, doomed := range map[string]string{"auto-delete": "auto-delete", "exclusive": "exclusive",
+			"durable": "its-sibling"} {
 			watch.find(t, "stuck-consumer", queue).advises(t, "Do not restart it", "deletes "+doomed, "-close_connection")
 		}
 		if out := watch.find(t, "no-subscriber", "").follow(t, n.env); !strings.Contains(out, "image.added") {
 			t.Errorf("the bindings of the publisher's vhost are not in:\n%s", out)
 		}
-		if out := watch.find(t, "queue-overflow", "capped").advises(t, "a policy can change now").follow(t, n.env); !strings.Contains(out, "capped\tcap") {
+		if out := watch.find(t, "queue-overflow", "capped").advises(t, "a policy can change now").follow(t,
+			n.env); !strings.Contains(
+			out, "capped\tcap",
+		) {
 			t.Errorf("the queue's policy is not in:\n%s", out)
 		}
 		n.put(t, "/policies/%2F/cap", `{"pattern":"^capped$","definition":{"max-length":500000}}`)
@@ -123,10 +130,12 @@ func TestRabbitMQRemedies(t *testing.T) {
 		watch.find(t, "consumer-skew", "hoard").follow(t, n.env)
 		for _, q := range []*rabbitQueue{stuck, hoard} {
 			q.stop()
-			eventually(t, func() bool { return q.acked.Load() >= q.published.Load() }, func() string { return q.name + " lost messages" })
+			eventually(t, func() bool { return q.acked.Load() >= q.published.Load() },
+				func() string { return q.name + " lost messages" })
 			watch.awaitCleared(t, map[*rabbitQueue]string{stuck: "stuck-consumer", hoard: "consumer-skew"}[q], q.name)
 		}
-		if watch.awaitCleared(t, "queue-overflow", capped.name); !hanging.channel.IsClosed() || !hoarder.channel.IsClosed() || stuck.channel.IsClosed() {
+		if watch.awaitCleared(t, "queue-overflow", capped.name); !hanging.channel.IsClosed() || !hoarder.channel.IsClosed() ||
+			stuck.channel.IsClosed() {
 			t.Error("the wrong connections were closed")
 		}
 	})
@@ -154,9 +163,13 @@ func (t *tail) seek(tb testing.TB, kind, code, queue string) (found finding) {
 
 // tools puts mqadmin on the path.
 func (c *rocketCluster) tools() []string {
-	script := "#!/bin/sh\nexec java '" + strings.Join(c.javaArgs("128m", "org.apache.rocketmq.tools.command.MQAdminStartup"), "' '") + `' "$@"`
+	script := "#!/bin/sh\nexec java '" + strings.Join(
+		c.javaArgs("128m", "org.apache.rocketmq.tools.command.MQAdminStartup"), "' '",
+	) + `' "$@"`
 	check(c.tb, os.Chmod(write(c.tb, c.dir+"/bin/mqadmin", script), 0o700))
-	return []string{"PATH=" + c.dir + "/bin:" + os.Getenv("PATH"), "ROCKETMQ_HOME=" + c.dir, "NAMESRV_ADDR=" + c.nameServer}
+	return []string{
+		"PATH=" + c.dir + "/bin:" + os.Getenv("PATH"), "ROCKETMQ_HOME=" + c.dir, "NAMESRV_ADDR=" + c.nameServer,
+	}
 }
 
 // followRocketRemedies runs every command that the incidents drew.
@@ -166,13 +179,17 @@ func followRocketRemedies(t *testing.T, c *rocketCluster, verdict report) {
 	// mqadmin keeps this entry for every ordered topic that it makes.
 	order(t, c.nameServer, 100, "", "namespace", "ORDER_TOPIC_CONFIG", "key", "T-shrunk", "value", "broker-a:4")
 	shows := map[string]string{
-		"twins ←": "ClientId", "one-slow ←": "T-one-slow", "offline ←": "T-offline", "stuck ←": "T-stuck", "failing ← %DLQ%": "MSGID",
-		"slow ←": "#offset", "mixed-tags ←": "#offset", "shrunk ←": "success",
+		"twins ←": "ClientId", "one-slow ←": "T-one-slow", "offline ←": "T-offline", "stuck ←": "T-stuck",
+		"failing ← %DLQ%": "MSGID",
+		"slow ←":          "#offset", "mixed-tags ←": "#offset", "shrunk ←": "success",
 	}
 	var running sync.WaitGroup
 	room := make(chan struct{}, 3)
 	for queue, want := range shows {
-		at := slices.IndexFunc(verdict.Findings, func(f finding) bool { return strings.HasPrefix(f.Queue, queue) && len(f.commands()) > 0 })
+		at := slices.IndexFunc(
+			verdict.Findings,
+			func(f finding) bool { return strings.HasPrefix(f.Queue, queue) && len(f.commands()) > 0 },
+		)
 		if at < 0 {
 			t.Errorf("no command for %s", queue)
 			continue
@@ -189,7 +206,9 @@ func followRocketRemedies(t *testing.T, c *rocketCluster, verdict report) {
 	watch.awaitCleared(t, "unowned-queue", "shrunk")
 	watch.find(t, "offset-skip", "mixed-tags") // which went back
 	settings := string(ask(c.addresses[0], 21, "", "topicSeq", "0").Body)
-	if kept := regexp.MustCompile(`"T-shrunk":\{.*?"writeQueueNums":\d+`).FindString(settings); !holds(kept, `"order":true`, `"readQueueNums":4`, `"writeQueueNums":4`) {
+	if kept := regexp.MustCompile(`"T-shrunk":\{.*?"writeQueueNums":\d+`).FindString(settings); !holds(
+		kept, `"order":true`, `"readQueueNums":4`, `"writeQueueNums":4`,
+	) {
 		t.Errorf("the topic's other settings changed: %s", kept)
 	}
 }
@@ -200,9 +219,16 @@ func TestRocketMQPullClientsAreLeftAlone(t *testing.T) {
 		c.addMaster("timerWheelEnable=false")
 		c.topic("orders", 4, 20)
 		c.javaConsumers("by-hand,orders,a,lite-manual", "by-timer,orders,b,lite")
-		eventually(t, func() bool { return strings.Count(run("list", c.url(), "--probes", "off").out, "10.9.9.9@") >= 2 }, func() string { return run("list", c.url()).out })
-		run("check", c.url(), "--for", "8s", "--probes", "all", "--log", log).says(t, 3, "the clients of 2 groups are not asked")
-		if offsets := string(ask(c.addresses[0], 43, "").Body); strings.Contains(string(must(os.ReadFile(log))), "code=307") || strings.Contains(offsets, "orders@by-hand") {
+		eventually(
+			t,
+			func() bool { return strings.Count(run("list", c.url(), "--probes", "off").out, "10.9.9.9@") >= 2 },
+			func() string { return run("list", c.url()).out },
+		)
+		run("check", c.url(), "--for", "8s", "--probes", "all", "--log", log).says(t, 3,
+			"the clients of 2 groups are not asked")
+		if offsets := string(ask(c.addresses[0], 43, "").Body); strings.Contains(string(must(os.ReadFile(log))),
+			"code=307") ||
+			strings.Contains(offsets, "orders@by-hand") {
 			t.Errorf("a client was asked, or has committed: %s", offsets)
 		}
 	})

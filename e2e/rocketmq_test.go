@@ -14,7 +14,8 @@ import (
 )
 
 func goRocketGroups(c *rocketCluster) []*incident {
-	group := func(name string, queues int, rate int64, members int, options ...consumer.Option) (*rocketTopic, []*goConsumer) {
+	group := func(name string, queues int, rate int64, members int, options ...consumer.Option) (*rocketTopic,
+		[]*goConsumer) {
 		topic := c.topic("T-"+name, queues, rate)
 		return topic, c.consumers(name, topic.name, members, options...)
 	}
@@ -50,24 +51,46 @@ func goRocketGroups(c *rocketCluster) []*incident {
 	return []*incident{
 		{name: "healthy"},
 		{name: "idle", code: "idle-consumers"},
-		{name: "burst", fault: func() { burst.rate.Store(150); time.AfterFunc(8*time.Second, func() { burst.rate.Store(10) }) }},
+		{
+			name:  "burst",
+			fault: func() { burst.rate.Store(150); time.AfterFunc(8*time.Second, func() { burst.rate.Store(10) }) },
+		},
 		{name: "slow", code: "backlog-growing/slow-consumers", fault: slow(200, slowCrew...)},
-		{name: "one-slow", code: "consumer-skew/slow-member", culprits: []string{"one-slow-2"}, fault: slow(200, mixedCrew[1])},
+		{
+			name: "one-slow", code: "consumer-skew/slow-member", culprits: []string{"one-slow-2"},
+			fault: slow(200, mixedCrew[1]),
+		},
 		{name: "surge", code: "backlog-growing/producer-surge", fault: func() { surge.rate.Store(60) }},
 		{name: "offline", code: "no-consumer", fault: func() { _ = leaving[0].Shutdown() }},
-		{name: "stuck", code: "stuck-consumer/pinned-offset", culprits: []string{"stuck-2"}, fault: func() { stuck[1].hangs.Store(true) }},
-		{name: "stuck-orderly", code: "stuck-consumer/pinned-offset", culprits: []string{"stuck-orderly-1"}, fault: func() { ordered[0].hangs.Store(true) }},
-		{name: "failing", code: "dead-letters", reason: "dead-letter", also: []string{"redelivery-loop"}, fault: func() { failing[0].fails.Store(true); failing[1].fails.Store(true) }},
+		{
+			name: "stuck", code: "stuck-consumer/pinned-offset", culprits: []string{"stuck-2"},
+			fault: func() { stuck[1].hangs.Store(true) },
+		},
+		{
+			name: "stuck-orderly", code: "stuck-consumer/pinned-offset", culprits: []string{"stuck-orderly-1"},
+			fault: func() { ordered[0].hangs.Store(true) },
+		},
+		{
+			name: "failing", code: "dead-letters", reason: "dead-letter", also: []string{"redelivery-loop"},
+			fault: func() { failing[0].fails.Store(true); failing[1].fails.Store(true) },
+		},
 		{name: "hot", code: "consumer-skew/hot-queue", fault: func() { hot.hot.Store(true) }},
-		{name: "catch-up", code: "catch-up-surge", also: []string{"backlog-growing", "stuck-consumer"}, fault: slow(8, dammed...)},
+		{
+			name: "catch-up", code: "catch-up-surge", also: []string{"backlog-growing", "stuck-consumer"},
+			fault: slow(8, dammed...),
+		},
 		{name: "shrunk", code: "unowned-queue", fault: func() { c.createTopic(0, shrunk.name, 2, 4, "order", "true") }},
-		{name: "frozen", code: "stuck-consumer/unresponsive", culprits: []string{"sleeper"}, also: []string{"stuck-consumer"}, fault: func() { sleeper.signal(syscall.SIGSTOP) }},
+		{
+			name: "frozen", code: "stuck-consumer/unresponsive", culprits: []string{"sleeper"}, also: []string{"stuck-consumer"},
+			fault: func() { sleeper.signal(syscall.SIGSTOP) },
+		},
 	}
 }
 
 func javaRocketGroups(c *rocketCluster) []*incident {
 	specs := []string{
-		"java-healthy,T-java,a,circle", "java-healthy,T-java,b,circle", "broadcast,T-java,a,broadcast", "broadcast,T-java,b,broadcast",
+		"java-healthy,T-java,a,circle", "java-healthy,T-java,b,circle", "broadcast,T-java,a,broadcast",
+		"broadcast,T-java,b,broadcast",
 		"java-stuck,T-java,a,plain", "java-stuck,T-java,b,hang", "mixed-tags,T-java,a,TagA", "mixed-tags,T-java,b,TagB",
 		"mixed-topics,T-java,a,plain", "mixed-topics,T-other,b,plain", "reset,T-reset,a,slow", "reset,T-reset,b,slow",
 	}
@@ -75,7 +98,8 @@ func javaRocketGroups(c *rocketCluster) []*incident {
 	c.topic("T-other", 8, 8)
 	reset := c.topic("T-reset", 8, 40)
 	if c.modern() {
-		specs = append(specs, "pop,T-java,a,pop", "pop,T-java,b,pop", "pop-slow,T-java,a,pop-slow", "pop-slow,T-java,b,pop-slow")
+		specs = append(specs, "pop,T-java,a,pop", "pop,T-java,b,pop", "pop-slow,T-java,a,pop-slow",
+			"pop-slow,T-java,b,pop-slow")
 		for _, address := range c.addresses {
 			for _, group := range []string{"pop", "pop-slow"} {
 				order(c.tb, address, 401, `{"topic":"T-java","consumerGroup":"`+group+`","mode":"POP","popShareQueueNum":8}`)
@@ -92,15 +116,25 @@ func javaRocketGroups(c *rocketCluster) []*incident {
 		{name: "java-stuck", code: "stuck-consumer/pinned-offset", culprits: []string{"b"}, fault: fault("java-stuck")},
 		{name: "mixed-tags", code: "mixed-subscriptions/tags"},
 		{name: "mixed-topics", code: "mixed-subscriptions/topics"},
-		{name: "reset", code: "offset-skip", reason: "offset-skip", bound: true, also: []string{"backlog-growing", "stuck-consumer"}, lost: func() int64 { return skipped }, fault: func() {
-			skipped = reset.sent.Load() - sentBefore - int64(8*time.Since(slowSince).Seconds()) // four threads at two a second
-			for _, address := range c.addresses {
-				order(c.tb, address, 222, "", "topic", reset.name, "group", "reset", "timestamp", strconv.FormatInt(time.Now().UnixMilli(), 10), "isForce", "true")
-			}
-		}},
+		{
+			name:   "reset",
+			code:   "offset-skip",
+			reason: "offset-skip",
+			bound:  true,
+			also:   []string{"backlog-growing", "stuck-consumer"},
+			lost:   func() int64 { return skipped },
+			fault: func() {
+				skipped = reset.sent.Load() - sentBefore - int64(8*time.Since(slowSince).Seconds()) // four threads at two a second
+				for _, address := range c.addresses {
+					order(c.tb, address, 222, "", "topic", reset.name, "group", "reset", "timestamp",
+						strconv.FormatInt(time.Now().UnixMilli(), 10), "isForce", "true")
+				}
+			},
+		},
 	}
 	if c.modern() {
-		incidents = append(incidents, &incident{name: "pop"}, &incident{name: "pop-slow", code: "backlog-growing/slow-consumers", fault: fault("pop-slow")})
+		incidents = append(incidents, &incident{name: "pop"},
+			&incident{name: "pop-slow", code: "backlog-growing/slow-consumers", fault: fault("pop-slow")})
 	}
 	return incidents
 }
@@ -122,7 +156,8 @@ func TestRocketMQIncidents(t *testing.T) {
 		followRocketRemedies(t, c, verdict)
 
 		dead := loopback(freePorts(1))
-		run("list", "rocketmq://"+dead+";"+strings.Replace(c.nameServer, "127.0.0.1", "localhost", 1)).says(t, 0, "degraded", "nothing listens on "+dead, "healthy ← T-healthy")
+		run("list", "rocketmq://"+dead+";"+strings.Replace(c.nameServer, "127.0.0.1", "localhost", 1)).says(t, 0, "degraded",
+			"nothing listens on "+dead, "healthy ← T-healthy")
 		run("list", "rocketmq://"+c.addresses[0]).says(t, 3, "not a name server")
 		watch := startTail(t, c.url())
 		watch.await(t, "State:ok")
@@ -144,7 +179,10 @@ func TestRocketMQRetention(t *testing.T) {
 		for hour := 1; hour < 24; hour++ {
 			hours += fmt.Sprintf(";%02d", hour)
 		}
-		c.addMaster("fileReservedTime=0\nmappedFileSizeCommitLog=262144\ncleanResourceInterval=2000\ntimerWheelEnable=false\ndeleteWhen=" + hours)
+		c.addMaster(
+			"fileReservedTime=0\nmappedFileSizeCommitLog=262144\ncleanResourceInterval=2000\n" +
+				"timerWheelEnable=false\ndeleteWhen=" + hours,
+		)
 		topic := c.topic("T-late", 4, 40)
 		reader := c.consumers("late", topic.name, 1)[0]
 		eventually(t, func() bool { return reader.handled.Load() > 300 }, func() string { return "nothing was consumed" })
@@ -166,7 +204,8 @@ func TestRocketMQRetention(t *testing.T) {
 func TestRocketMQAccess(t *testing.T) {
 	eachVersion(t, "ROCKETMQ", func(t *testing.T, folder string) {
 		certs := newCertificates(t)
-		tls := "-Dtls.config.file=" + write(t, t.TempDir()+"/tls.properties", fmt.Sprintf("tls.test.mode.enable=false\ntls.server.keyPath=%s\ntls.server.certPath=%s\n", certs.key, certs.cert))
+		tls := "-Dtls.config.file=" + write(t, t.TempDir()+"/tls.properties",
+			fmt.Sprintf("tls.test.mode.enable=false\ntls.server.keyPath=%s\ntls.server.certPath=%s\n", certs.key, certs.cert))
 		c, signed := newRocket(t, folder, tls), []string{"AccessKey", "gatekeeper"}
 		if c.modern() {
 			const providers = "org.apache.rocketmq.auth."
@@ -178,21 +217,46 @@ authorizationMetadataProvider=`+providers+`authorization.provider.LocalAuthoriza
 initAuthenticationUser={"username":"gatekeeper","password":"`+rocketSecret+`"}`, tls)
 			write(t, c.dir+"/conf/tools.yml", "accessKey: gatekeeper\nsecretKey: "+rocketSecret+"\n")
 			for user, actions := range map[string]string{"peeker": `"Get"`, "outsider": `"Pub"`} {
-				order(t, c.addresses[0], 3001, `{"username":"`+user+`","password":"`+rocketSecret+`","userType":"Normal"}`, append(signed, "username", user)...)
-				entries := fmt.Sprintf(`{"resource":"Topic:*",%[1]s},{"resource":"Group:*",%[1]s},{"resource":"Cluster:*",%[1]s}`, `"decision":"Allow","actions":[`+actions+`]`)
-				order(t, c.addresses[0], 3006, `{"subject":"User:`+user+`","policies":[{"entries":[`+entries+`]}]}`, append(signed, "subject", "User:"+user)...)
+				order(
+					t,
+					c.addresses[0],
+					3001,
+					`{"username":"`+user+`","password":"`+rocketSecret+`","userType":"Normal"}`,
+					append(signed, "username", user)...)
+				entries := fmt.Sprintf(`{"resource":"Topic:*",%[1]s},{"resource":"Group:*",%[1]s},{"resource":"Cluster:*",%[1]s}`,
+					`"decision":"Allow","actions":[`+actions+`]`)
+				order(
+					t,
+					c.addresses[0],
+					3006,
+					`{"subject":"User:`+user+`","policies":[{"entries":[`+entries+`]}]}`,
+					append(signed, "subject", "User:"+user)...)
 			}
 		} else {
-			write(t, c.dir+"/conf/plain_acl.yml", "accounts:\n- {accessKey: gatekeeper, secretKey: "+rocketSecret+", admin: true}\n- {accessKey: watcher, secretKey: "+rocketSecret+", admin: false, defaultTopicPerm: DENY, defaultGroupPerm: DENY}\n")
+			write(t, c.dir+"/conf/plain_acl.yml", "accounts:\n- {accessKey: gatekeeper, secretKey: "+
+				rocketSecret+", admin: true}\n- {accessKey: watcher, secretKey: "+
+				rocketSecret+", admin: false, defaultTopicPerm: DENY, defaultGroupPerm: DENY}\n")
 			c.addMaster("aclEnable=true", tls)
 		}
 		c.createTopic(0, "orders", 4, 4, signed...)
 		order(t, c.addresses[0], 200, `{"groupName":"billing"}`, signed...)
-		order(t, c.addresses[0], 15, "", append(signed, "consumerGroup", "billing", "topic", "orders", "queueId", "0", "commitOffset", "0")...)
+		order(
+			t,
+			c.addresses[0],
+			15,
+			"",
+			append(signed, "consumerGroup", "billing", "topic", "orders", "queueId", "0", "commitOffset", "0")...)
 		as := func(login string) string { return "rocketmq://" + login + "@" + c.nameServer }
-		eventually(t, func() bool { return run("list", as("gatekeeper:"+rocketSecret)).code == 0 }, func() string { return run("list", as("gatekeeper:"+rocketSecret)).err })
+		eventually(t, func() bool { return run("list", as("gatekeeper:"+rocketSecret)).code == 0 },
+			func() string { return run("list", as("gatekeeper:"+rocketSecret)).err })
 		if c.modern() { // only now does the name server know the cluster
-			shell(t, c.tools(), strings.NewReplacer("ns1:9876", c.nameServer, "CLUSTER", "DefaultCluster", "SECRET", rocketSecret).Replace(manualCommands(t, "createAcl")))
+			shell(
+				t,
+				c.tools(),
+				strings.NewReplacer("ns1:9876", c.nameServer, "CLUSTER", "DefaultCluster", "SECRET", rocketSecret).Replace(
+					manualCommands(t, "createAcl"),
+				),
+			)
 		}
 		run("MQTRIAGE_PASSWORD="+rocketSecret, "list", as("watcher")).says(t, 0, "  ok", "billing ← orders")
 		run("list", c.url()).says(t, 3, "has ACL on")

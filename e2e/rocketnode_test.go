@@ -41,7 +41,10 @@ type rocketCluster struct {
 func (c *rocketCluster) modern() bool { return !strings.Contains(c.folder, "rocketmq-4") }
 
 func (c *rocketCluster) javaArgs(heap string, rest ...string) []string {
-	args := []string{"-Xmx" + heap, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Drocketmq.home.dir=" + c.dir, "-Duser.home=" + c.dir, "-cp", c.folder + "/lib/*"}
+	args := []string{
+		"-Xmx" + heap, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Drocketmq.home.dir=" + c.dir, "-Duser.home=" + c.dir,
+		"-cp", c.folder + "/lib/*",
+	}
 	for _, opened := range []string{"sun.nio.ch", "java.nio", "jdk.internal.ref", "java.lang", "java.util"} {
 		args = append(args, "--add-opens", "java.base/"+opened+"=ALL-UNNAMED")
 	}
@@ -56,7 +59,14 @@ func newRocket(tb testing.TB, folder string, options ...string) *rocketCluster {
 	port := freePorts(1)
 	config := write(tb, c.dir+"/names.properties", fmt.Sprintf("listenPort=%d\nbindAddress=127.0.0.1\n", port))
 	c.nameServer = loopback(port)
-	c.names = start(tb, nil, "java", c.javaArgs("128m", append(options, "org.apache.rocketmq.namesrv.NamesrvStartup", "-c", config)...)...).await(tb, "boot success")
+	c.names = start(
+		tb,
+		nil,
+		"java",
+		c.javaArgs("128m", append(options, "org.apache.rocketmq.namesrv.NamesrvStartup", "-c", config)...)...).await(
+		tb,
+		"boot success",
+	)
 	return c
 }
 
@@ -84,7 +94,17 @@ messageDelayLevel=%[6]s
 %[7]s
 `, name, c.nameServer, port, port+1, c.dir, strings.TrimSpace(strings.Repeat("1s ", 18)), config))
 	c.addresses = append(c.addresses, loopback(port))
-	c.masters = append(c.masters, start(c.tb, nil, "java", c.javaArgs("768m", append(options, "org.apache.rocketmq.broker.BrokerStartup", "-c", path)...)...).await(c.tb, "boot success"))
+	c.masters = append(
+		c.masters,
+		start(
+			c.tb,
+			nil,
+			"java",
+			c.javaArgs("768m", append(options, "org.apache.rocketmq.broker.BrokerStartup", "-c", path)...)...).await(
+			c.tb,
+			"boot success",
+		),
+	)
 }
 
 func (c *rocketCluster) url() string { return "rocketmq://" + c.nameServer }
@@ -120,8 +140,17 @@ func signWithBody(fields map[string]string, body string) string {
 }
 
 func (c *rocketCluster) createTopic(master int, name string, read, write int, more ...string) {
-	order(c.tb, c.addresses[master], 17, "", append([]string{"topic", name, "defaultTopic", "TBW102", "readQueueNums", strconv.Itoa(read), "writeQueueNums", strconv.Itoa(write),
-		"perm", "6", "topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false"}, more...)...)
+	order(
+		c.tb,
+		c.addresses[master],
+		17,
+		"",
+		append(
+			[]string{
+				"topic", name, "defaultTopic", "TBW102", "readQueueNums", strconv.Itoa(read), "writeQueueNums", strconv.Itoa(write),
+				"perm", "6", "topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false",
+			},
+			more...)...)
 }
 
 // rocketTopic is a topic with a producer.
@@ -156,8 +185,11 @@ func (c *rocketCluster) topic(name string, queues int, rate int64) *rocketTopic 
 		return strings.Count(string(ask(c.nameServer, 105, "", "topic", name).Body), "readQueueNums") == len(c.masters)
 	}, func() string { return name + " has no route" })
 	if c.producer == nil {
-		c.producer = must(client.NewProducer(producer.WithNsResolver(primitive.NewPassthroughResolver([]string{c.nameServer})),
-			producer.WithInstanceName("producer-"+c.nameServer), producer.WithQueueSelector(&topicDealer), producer.WithRetry(0)))
+		c.producer = must(
+			client.NewProducer(producer.WithNsResolver(primitive.NewPassthroughResolver([]string{c.nameServer})),
+				producer.WithInstanceName("producer-"+c.nameServer), producer.WithQueueSelector(&topicDealer),
+				producer.WithRetry(0)),
+		)
 		check(c.tb, c.producer.Start())
 		c.tb.Cleanup(func() { _ = c.producer.Shutdown() })
 	}
@@ -165,7 +197,9 @@ func (c *rocketCluster) topic(name string, queues int, rate int64) *rocketTopic 
 	topicDealer.topics.Store(name, t)
 	t.rate.Store(rate)
 	pace(c.tb, func() float64 { return float64(t.rate.Load()) }, func() {
-		message := primitive.NewMessage(name, make([]byte, 16+t.size.Load())).WithTag([]string{"TagA", "TagB"}[t.sent.Load()/int64(queues)%2])
+		message := primitive.NewMessage(name, make([]byte, 16+t.size.Load())).WithTag(
+			[]string{"TagA", "TagB"}[t.sent.Load()/int64(queues)%2],
+		)
 		if _, err := c.producer.SendSync(context.Background(), message); err == nil {
 			t.sent.Add(1)
 		}
@@ -181,23 +215,30 @@ type goConsumer struct {
 }
 
 func consume(nameServer, group, topic, instance string, options ...consumer.Option) *goConsumer {
-	c := &goConsumer{PushConsumer: must(client.NewPushConsumer(append(options, consumer.WithNsResolver(primitive.NewPassthroughResolver([]string{nameServer})),
-		consumer.WithGroupName(group), consumer.WithInstance(instance), consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset),
-		consumer.WithConsumeGoroutineNums(4), consumer.WithMaxReconsumeTimes(2))...))}
+	c := &goConsumer{
+		PushConsumer: must(client.NewPushConsumer(append(options,
+			consumer.WithNsResolver(primitive.NewPassthroughResolver([]string{nameServer})), consumer.WithGroupName(group),
+			consumer.WithInstance(instance), consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset),
+			consumer.WithConsumeGoroutineNums(4), consumer.WithMaxReconsumeTimes(2))...)),
+	}
 	var oneAtATime sync.Mutex
-	err := c.Subscribe(topic, consumer.MessageSelector{}, func(_ context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
-		if c.hangs.CompareAndSwap(true, false) {
-			select {}
-		}
-		oneAtATime.Lock()
-		defer oneAtATime.Unlock()
-		time.Sleep(time.Duration(c.work.Load()) * time.Millisecond)
-		if c.fails.Load() && (messages[0].ReconsumeTimes > 0 || messages[0].QueueOffset%5 == 0) {
-			return consumer.ConsumeRetryLater, nil
-		}
-		c.handled.Add(1)
-		return consumer.ConsumeSuccess, nil
-	})
+	err := c.Subscribe(
+		topic,
+		consumer.MessageSelector{},
+		func(_ context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+			if c.hangs.CompareAndSwap(true, false) {
+				select {}
+			}
+			oneAtATime.Lock()
+			defer oneAtATime.Unlock()
+			time.Sleep(time.Duration(c.work.Load()) * time.Millisecond)
+			if c.fails.Load() && (messages[0].ReconsumeTimes > 0 || messages[0].QueueOffset%5 == 0) {
+				return consumer.ConsumeRetryLater, nil
+			}
+			c.handled.Add(1)
+			return consumer.ConsumeSuccess, nil
+		},
+	)
 	must(0, err)
 	must(0, c.Start())
 	return c
@@ -205,7 +246,12 @@ func consume(nameServer, group, topic, instance string, options ...consumer.Opti
 
 func (c *rocketCluster) consumers(group, topic string, count int, options ...consumer.Option) (all []*goConsumer) {
 	for i := range count {
-		one := consume(c.nameServer, group, topic, fmt.Sprintf("%s-%d.%s", group, i+1, c.nameServer[len("127.0.0.1:"):]), options...)
+		one := consume(
+			c.nameServer,
+			group,
+			topic,
+			fmt.Sprintf("%s-%d.%s", group, i+1, c.nameServer[len("127.0.0.1:"):]),
+			options...)
 		c.tb.Cleanup(func() { _ = one.Shutdown() })
 		all = append(all, one)
 	}
@@ -222,7 +268,11 @@ func init() {
 
 // consumerProcess runs a Go consumer in a process of its own, as a twin needs.
 func (c *rocketCluster) consumerProcess(group, topic, instance string) *process {
-	return start(c.tb, []string{"E2E_WORKER=consumer", "HOME=" + c.dir}, must(os.Executable()), c.nameServer, group, topic, instance).await(c.tb, "consuming")
+	return start(c.tb, []string{"E2E_WORKER=consumer", "HOME=" + c.dir}, must(os.Executable()), c.nameServer, group, topic,
+		instance).await(
+		c.tb,
+		"consuming",
+	)
 }
 
 // javaConsumers runs consumers of the Java client in one process, and returns how to start a group's fault.
@@ -231,7 +281,9 @@ func (c *rocketCluster) javaConsumers(specs ...string) (fault func(group string)
 	check(c.tb, syscall.Mkfifo(pipe, 0o600))
 	faults := must(os.OpenFile(pipe, os.O_RDWR, 0))
 	c.tb.Cleanup(func() { _ = faults.Close() })
-	java := c.javaArgs("512m", slices.Concat([]string{must(filepath.Abs("testdata/Consumers.java")), c.nameServer}, specs)...)
+	java := c.javaArgs(
+		"512m",
+		slices.Concat([]string{must(filepath.Abs("testdata/Consumers.java")), c.nameServer}, specs)...)
 	start(c.tb, nil, "sh", slices.Concat([]string{"-c", `exec java "$@" <"$0"`, pipe}, java)...).await(c.tb, "consuming")
 	return func(group string) func() { return func() { must(io.WriteString(faults, group+"\n")) } }
 }

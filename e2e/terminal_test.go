@@ -114,7 +114,8 @@ func holds(frame string, texts ...string) bool {
 
 func (t *terminal) shows(texts ...string) *terminal {
 	t.Helper()
-	eventually(t, func() bool { return holds(t.text(), texts...) }, func() string { return strings.Join(texts, ", ") + " is not in\n" + t.text() })
+	eventually(t, func() bool { return holds(t.text(), texts...) },
+		func() string { return strings.Join(texts, ", ") + " is not in\n" + t.text() })
 	return t
 }
 
@@ -124,24 +125,31 @@ func (t *terminal) endsRestored(code int) {
 	_ = t.cmd.Wait()
 	eventually(t, func() bool {
 		out := t.output()
-		return strings.LastIndex(out, "\x1b[?1049l") >= strings.LastIndex(out, "\x1b[?1049h") && strings.LastIndex(out, "\x1b[?25h") >= strings.LastIndex(out, "\x1b[?25l")
+		return strings.LastIndex(out, "\x1b[?1049l") >= strings.LastIndex(out, "\x1b[?1049h") &&
+			strings.LastIndex(out, "\x1b[?25h") >= strings.LastIndex(out, "\x1b[?25l")
 	}, func() string { return "still on the alternate screen, or without a cursor" })
-	if after, err := term.GetState(int(t.tty.Fd())); t.cmd.ProcessState.ExitCode() != code || err == nil && *after != *t.before {
-		t.Errorf("exit %d; the terminal's modes are restored: %t\n%s", t.cmd.ProcessState.ExitCode(), *after == *t.before, t.text())
+	if after, err := term.GetState(int(t.tty.Fd())); t.cmd.ProcessState.ExitCode() != code ||
+		err == nil && *after != *t.before {
+		t.Errorf("exit %d; the terminal's modes are restored: %t\n%s", t.cmd.ProcessState.ExitCode(), *after == *t.before,
+			t.text())
 	}
 }
 
 func TestTheDemoInEveryKindOfTerminal(t *testing.T) {
 	colour, query := regexp.MustCompile(`\x1b\[[\d;]*3[1-6]m`), regexp.MustCompile(`\x1b\]1[01];\?|\x1b\[6n`)
 	for setting, want := range map[string]struct{ colour, ascii bool }{
-		"TERM=xterm-256color": {true, false}, "NO_COLOR=1": {false, false}, "TERM=linux": {true, true}, "TERM=vt100": {false, true}, "LC_ALL=C": {true, true},
+		"TERM=xterm-256color": {true, false}, "NO_COLOR=1": {false, false}, "TERM=linux": {true, true}, "TERM=vt100": {false,
+			true}, "LC_ALL=C": {true, true},
 	} {
 		t.Run(setting, func(t *testing.T) {
 			t.Parallel()
-			screen := openTerminal(t, 80, 24, setting, "demo").shows("SIMULATED", "3 processes share ClientId", "analytics-1 acks", "worker-4 holds", "queue_full", "twin")
+			screen := openTerminal(t, 80, 24, setting, "demo").shows("SIMULATED", "3 processes share ClientId",
+				"analytics-1 acks", "worker-4 holds", "queue_full", "twin")
 			screen.send("jjjj\r").shows("What to do").send("q").endsRestored(0)
 			out := screen.output()
-			if colour.MatchString(out) != want.colour || strings.Contains(out, "█") == want.ascii || want.ascii && strings.ContainsFunc(out, func(r rune) bool { return r > '~' }) || query.MatchString(out) {
+			if colour.MatchString(out) != want.colour || strings.Contains(out, "█") == want.ascii ||
+				want.ascii && strings.ContainsFunc(out, func(r rune) bool { return r > '~' }) ||
+				query.MatchString(out) {
 				t.Errorf("want %+v and no query, got %.900q", want, out)
 			}
 		})
@@ -155,7 +163,9 @@ func TestResizingAndKeysInBursts(t *testing.T) {
 	for _, size := range [][2]int{{3, 2}, {40, 10}, {1, 1}, {80, 24}} {
 		screen.resize(size[0], size[1])
 	}
-	screen.send("tresize\r").shows("topic  resize", "hoarding", "-analytics", "-WHY", "q quit").send("\x03").endsRestored(0)
+	screen.send("tresize\r").shows("topic  resize", "hoarding", "-analytics", "-WHY", "q quit").send("\x03").endsRestored(
+		0,
+	)
 }
 
 func simulatedEMQX(tb testing.TB) *demo.EMQX {
@@ -217,7 +227,8 @@ func TestAStalledLinkStopsNeitherPollingNorRecording(t *testing.T) {
 	stall(screen)
 	size := must(os.Stat(recording)).Size()
 	for range 3 {
-		eventually(t, func() bool { return must(os.Stat(recording)).Size() > size }, func() string { return "the recording stopped" })
+		eventually(t, func() bool { return must(os.Stat(recording)).Size() > size },
+			func() string { return "the recording stopped" })
 		size = must(os.Stat(recording)).Size()
 	}
 	screen.link.Unlock()
@@ -242,7 +253,8 @@ func (faulty) Poll(context.Context, model.Focus) (model.Sample, error) {
 func init() {
 	workers["panics"] = func() {
 		hush.End()
-		w := watch.New([]watch.Entry{{Source: faulty{}, Clock: sources.SteadyClock()}}, watch.Options{Dialects: cli.Dialects, Log: slog.New(slog.DiscardHandler)})
+		w := watch.New([]watch.Entry{{Source: faulty{}, Clock: sources.SteadyClock()}},
+			watch.Options{Dialects: cli.Dialects, Log: slog.New(slog.DiscardHandler)})
 		go w.Run(context.Background(), 0)
 		_ = ui.Run(context.Background(), w, ui.Options{})
 	}
@@ -261,7 +273,9 @@ func TestAPanicRestoresTheTerminal(t *testing.T) {
 func TestAPasswordIsAskedForWithoutEcho(t *testing.T) {
 	t.Parallel()
 	url := strings.Replace(simulatedEMQX(t).URL, ":"+demo.Password, "", 1)
-	screen := openTerminal(t, 80, 24, url).shows("Password for oncall on emqx").send(demo.Password + "\r").shows("analytics-1")
+	screen := openTerminal(t, 80, 24, url).shows("Password for oncall on emqx").send(demo.Password + "\r").shows(
+		"analytics-1",
+	)
 	if screen.send("q").endsRestored(0); strings.Contains(screen.output(), demo.Password) {
 		t.Error("the password was echoed")
 	}

@@ -105,7 +105,10 @@ func (a *API) Ahead() time.Duration { return time.Duration(a.ahead.Load()) * tim
 // Call makes a request and returns the body of a successful reply.
 func (a *API) Call(ctx context.Context, r Request) ([]byte, error) {
 	if wait := model.Time(a.quietUntil.Load()).Sub(a.settings.Now()); wait > 0 {
-		return nil, &StatusError{Status: http.StatusTooManyRequests, text: fmt.Sprintf("%s is limiting requests (429): waiting as it asked", a.address)}
+		return nil, &StatusError{
+			Status: http.StatusTooManyRequests,
+			text:   fmt.Sprintf("%s is limiting requests (429): waiting as it asked", a.address),
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(a.settings.Timeout, cmp.Or(r.Timeout, a.settings.Timeout)))
 	defer cancel()
@@ -120,7 +123,8 @@ func (a *API) Call(ctx context.Context, r Request) ([]byte, error) {
 	}
 	a.settings.Dialer.CountRequest()
 	reply, err := request.Execute(cmp.Or(r.Method, http.MethodGet), a.base+r.Path)
-	a.settings.Log.Debug("request", "to", a.address, "method", request.Method, "path", r.Path, "ok", err == nil && reply.IsSuccess())
+	a.settings.Log.Debug("request", "to", a.address, "method", request.Method, "path", r.Path, "ok",
+		err == nil && reply.IsSuccess())
 	if err != nil {
 		return nil, withPortHint(Explain(err, a.address), a.address)
 	}
@@ -176,7 +180,8 @@ func (a *API) refusal(path string, reply *resty.Response, body []byte) error {
 	text := fmt.Sprintf("%s answered %d %s to %s", a.address, status, http.StatusText(status), path)
 	switch to, _ := reply.RawResponse.Location(); {
 	case to != nil && status/100 == 3:
-		text = fmt.Sprintf("%s redirects to %s://%s%s: credentials are not sent on; use that address if it is the broker", a.address, to.Scheme, to.Host, to.EscapedPath())
+		text = fmt.Sprintf("%s redirects to %s://%s%s: credentials are not sent on; use that address if it is the broker",
+			a.address, to.Scheme, to.Host, to.EscapedPath())
 	case status == http.StatusTooManyRequests:
 		seconds, _ := strconv.Atoi(reply.Header().Get("Retry-After"))
 		a.quietUntil.Store(int64(a.settings.Now().Add(time.Duration(min(300, max(1, seconds))) * time.Second)))
@@ -187,7 +192,8 @@ func (a *API) refusal(path string, reply *resty.Response, body []byte) error {
 	return withPortHint(&StatusError{status, body, text}, a.address)
 }
 
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsonv1.ReportErrorsWithLegacySemantics(true))
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
+	jsonv1.ReportErrorsWithLegacySemantics(true))
 
 // Decode reads a broker's JSON. A field of the wrong type stays unknown, so
 // that one odd row does not cost the rest.

@@ -56,7 +56,8 @@ func (a *Attention) Choose(now model.Time, suspects []string, candidates []Candi
 	}
 	maps.DeleteFunc(a.looks, func(id string, _ look) bool { return !present[id] })
 	slices.SortFunc(queue, func(x, y ranked) int {
-		return cmp.Or(cmp.Compare(x.rank, y.rank), cmp.Compare(x.began, y.began), cmp.Compare(y.Level, x.Level), cmp.Compare(x.ID, y.ID))
+		return cmp.Or(cmp.Compare(x.rank, y.rank), cmp.Compare(x.began, y.began), cmp.Compare(y.Level, x.Level),
+			cmp.Compare(x.ID, y.ID))
 	})
 	chosen := slices.Clone(suspects[:min(len(suspects), limit/2)])
 	idle := max(1, limit/8) // a standing backlog, or a message in passing, deserves few places

@@ -41,8 +41,10 @@ func replayEMQX(t *testing.T, scenario string, feed bool) *rig {
 		w.Header()["Date"] = nil
 		dir, path := polls[clock.at.Load()].Dir, strings.TrimPrefix(r.URL.Path, "/api/v5/")
 		body := map[string][]byte{
-			"nodes": c.file("nodes.json"), "configs/global_zone": c.file("global_zone.json"), "clients": c.file(dir + "/clients.json"),
-			"subscriptions": c.file(dir + "/subscriptions.json"), "metrics": fmt.Appendf(nil, "[%s]", c.file(dir+"/metrics.json")),
+			"nodes": c.file("nodes.json"), "configs/global_zone": c.file("global_zone.json"), "clients": c.file(dir +
+				"/clients.json"),
+			"subscriptions": c.file(dir + "/subscriptions.json"), "metrics": fmt.Appendf(nil, "[%s]",
+				c.file(dir+"/metrics.json")),
 		}[path]
 		if id, listing := strings.CutSuffix(strings.TrimPrefix(path, "clients/"), "/mqueue_messages"); listing {
 			for _, name := range must(fs.Glob(c, "*/mqueue_messages."+id+".json")) {
@@ -86,24 +88,34 @@ func TestEMQXCaptures(t *testing.T) {
 		// most is the truth behind an inferred loss.
 		most losses
 	}{
-		"00-healthy":         {},
-		"01-no-subscriber":   {verdict: verdict{code: "no-subscriber"}, exact: losses{"no_subscribers": 64}},
-		"02-offline-session": {verdict: verdict{code: "offline-session", also: []string{"backlog-lost", "queue-overflow"}, by: 14 * time.Second}, exact: losses{"queue_full": 240}, most: losses{"session-expired": 1000}},
-		"03-slow-subscriber": {verdict: verdict{code: "queue-overflow", culprits: []string{"analytics-1"}, by: 32 * time.Second}, exact: losses{"queue_full": 355}},
+		"00-healthy":       {},
+		"01-no-subscriber": {verdict: verdict{code: "no-subscriber"}, exact: losses{"no_subscribers": 64}},
+		"02-offline-session": {verdict: verdict{code: "offline-session", also: []string{"backlog-lost", "queue-overflow"},
+			by: 14 * time.Second}, exact: losses{"queue_full": 240}, most: losses{"session-expired": 1000}},
+		"03-slow-subscriber": {verdict: verdict{code: "queue-overflow", culprits: []string{"analytics-1"},
+			by: 32 * time.Second}, exact: losses{"queue_full": 355}},
 		"03b-never-acks": {
-			verdict: verdict{code: "stuck-consumer/no-acks", culprits: []string{"stuck-1"}, also: []string{"queue-overflow", "backlog-lost", "no-subscriber"}},
-			exact:   losses{"queue_full": 68}, most: losses{"session-ended": 1032},
+			verdict: verdict{code: "stuck-consumer/no-acks", culprits: []string{"stuck-1"}, also: []string{"queue-overflow",
+				"backlog-lost", "no-subscriber"}},
+			exact: losses{"queue_full": 68}, most: losses{"session-ended": 1032},
 		},
-		"03c-qos0-stalled-socket":     {verdict: verdict{code: "backlog-lost", culprits: []string{"viewer-1"}, also: []string{"no-subscriber"}}, exact: losses{"no_subscribers": 261}, most: losses{"reader-stalled": 3135}},
-		"04-qos0-not-stored":          {verdict: verdict{code: "qos0-not-stored", culprits: []string{"tablet-3"}}, exact: losses{"qos0_msg": 64}},
-		"05-random-client-ids":        {verdict: verdict{code: "random-client-ids"}},
-		"06-shared-slow-member":       {verdict: verdict{code: "consumer-skew/slow-member", culprits: []string{"worker-2"}, also: []string{"queue-overflow"}}, exact: losses{"queue_full": 191}},
-		"07-expiry-nolocal-toolarge":  {verdict: verdict{code: "messages-expired", also: []string{"messages-rejected"}}, exact: losses{"expired": 20, "no_local": 12, "too_large": 7}},
-		"20-offline-shared-member":    {verdict: verdict{code: "consumer-skew/offline-member"}},
-		"6.2.2/12-no-subscriber":      {verdict: verdict{code: "no-subscriber"}, exact: losses{"no_subscribers": 180}},
-		"6.2.2/13-offline-session":    {verdict: verdict{code: "offline-session", also: []string{"backlog-lost", "queue-overflow"}}, exact: losses{"queue_full": 701}, most: losses{"session-expired": 1000}},
-		"6.2.2/51-namespaced-clients": {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}}, exact: losses{"no_subscribers": 120, "queue_full": 100}},
-		"08-binary-cjk":               {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}}, exact: losses{"no_subscribers": 5, "queue_full": 2}},
+		"03c-qos0-stalled-socket": {verdict: verdict{code: "backlog-lost", culprits: []string{"viewer-1"},
+			also: []string{"no-subscriber"}}, exact: losses{"no_subscribers": 261}, most: losses{"reader-stalled": 3135}},
+		"04-qos0-not-stored": {verdict: verdict{code: "qos0-not-stored", culprits: []string{"tablet-3"}},
+			exact: losses{"qos0_msg": 64}},
+		"05-random-client-ids": {verdict: verdict{code: "random-client-ids"}},
+		"06-shared-slow-member": {verdict: verdict{code: "consumer-skew/slow-member", culprits: []string{"worker-2"},
+			also: []string{"queue-overflow"}}, exact: losses{"queue_full": 191}},
+		"07-expiry-nolocal-toolarge": {verdict: verdict{code: "messages-expired", also: []string{"messages-rejected"}},
+			exact: losses{"expired": 20, "no_local": 12, "too_large": 7}},
+		"20-offline-shared-member": {verdict: verdict{code: "consumer-skew/offline-member"}},
+		"6.2.2/12-no-subscriber":   {verdict: verdict{code: "no-subscriber"}, exact: losses{"no_subscribers": 180}},
+		"6.2.2/13-offline-session": {verdict: verdict{code: "offline-session", also: []string{"backlog-lost",
+			"queue-overflow"}}, exact: losses{"queue_full": 701}, most: losses{"session-expired": 1000}},
+		"6.2.2/51-namespaced-clients": {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}},
+			exact: losses{"no_subscribers": 120, "queue_full": 100}},
+		"08-binary-cjk": {verdict: verdict{code: "no-subscriber", also: []string{"offline-session"}},
+			exact: losses{"no_subscribers": 5, "queue_full": 2}},
 	} {
 		for _, feed := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/feed=%t", scenario, feed), func(t *testing.T) {
@@ -125,7 +137,9 @@ func TestEMQXCaptures(t *testing.T) {
 						t.Errorf("%s: inferred %d, truly %d", reason, got, truth)
 					}
 				}
-				if slices.ContainsFunc(r.estate().Queues, func(q *history.Queue) bool { return strings.Contains(q.Name, "mqtriage") }) {
+				if slices.ContainsFunc(
+					r.estate().Queues, func(q *history.Queue) bool { return strings.Contains(q.Name, "mqtriage") },
+				) {
 					t.Error("the monitor lists its own client")
 				}
 			})
@@ -147,12 +161,15 @@ func TestEMQXEventsNameTheRightEnds(t *testing.T) {
 		"03-slow-subscriber": {Topic: "alerts/fire", Publisher: "smoke-1", Client: "analytics-1"},
 	} {
 		if !slices.ContainsFunc(replayEMQX(t, scenario, true).estate().Losses.Tally, func(d *loss.Entry) bool {
-			return d.Topic == want.Topic && d.Publisher == want.Publisher && d.Client == want.Client && d.Certainty == model.Event && d.Fate == model.Lost
+			return d.Topic == want.Topic && d.Publisher == want.Publisher && d.Client == want.Client &&
+				d.Certainty == model.Event &&
+				d.Fate == model.Lost
 		}) {
 			t.Errorf("%s has no drop like %+v", scenario, want)
 		}
 	}
-	if totals := replayEMQX(t, "01-no-subscriber", false).estate().Losses.Totals; totals.Lost != 0 || totals.Uncertain != 64 {
+	if totals := replayEMQX(t, "01-no-subscriber", false).estate().Losses.Totals; totals.Lost != 0 ||
+		totals.Uncertain != 64 {
 		t.Errorf("without the feed these may be retained messages, yet the totals are %+v", totals)
 	}
 }
@@ -171,7 +188,8 @@ func TestEMQXNodeDeathLowersNoTotalAndNamesTheNode(t *testing.T) {
 	launch(t, broker)
 	r := newRig(t, broker.URL, clock).until(clock.length())
 	r.expect(verdict{code: "broker-alarm/node-down", also: []string{"offline-session", "backlog-lost"}})
-	if lost := cmp.Or(r.dropped("session-ended"), r.dropped("session-expired")); lost != 1000 || r.dropped("queue_full") != 0 {
+	if lost := cmp.Or(r.dropped("session-ended"), r.dropped("session-expired")); lost != 1000 ||
+		r.dropped("queue_full") != 0 {
 		t.Errorf("1000 went with the node and nothing else was dropped meanwhile, yet: %+v", r.estate().Losses.Totals)
 	}
 }

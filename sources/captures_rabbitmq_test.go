@@ -25,13 +25,17 @@ func serveRabbit(t *testing.T, polls int, replies func(poll int) map[string][]by
 			path = "queue"
 		}
 		body, found := all[path]
-		if fallback := map[string]string{"whoami": `{"tags":["monitoring"]}`, "overview": `{"rabbitmq_version":"4.2.5","rates_mode":"basic"}`}[path]; !found || body == nil {
+		if fallback := map[string]string{"whoami": `{"tags":["monitoring"]}`,
+			"overview": `{"rabbitmq_version":"4.2.5","rates_mode":"basic"}`}[path]; !found ||
+			body == nil {
 			body = []byte(max(fallback, "[]"))
 		}
 		_, _ = w.Write(body)
 	}))
 	t.Cleanup(server.Close)
-	return newRig(t, "rabbitmq://u:p@"+server.Listener.Addr().String()+"?prometheus="+server.URL, clock).until(clock.length())
+	return newRig(t, "rabbitmq://u:p@"+server.Listener.Addr().String()+"?prometheus="+server.URL, clock).until(
+		clock.length(),
+	)
 }
 
 func replayRabbit(t *testing.T, version, scenario string) *rig {
@@ -48,7 +52,8 @@ func replayRabbit(t *testing.T, version, scenario string) *rig {
 	}
 	return serveRabbit(t, len(queues), func(poll int) map[string][]byte {
 		replies := map[string][]byte{
-			"queue": queues[poll], "queues": fmt.Appendf(nil, "[%s]", queues[poll]), "channels": items("channels.jsonl", poll), "connections": items("connections.jsonl", poll),
+			"queue": queues[poll], "queues": fmt.Appendf(nil, "[%s]", queues[poll]), "channels": items("channels.jsonl", poll),
+			"connections": items("connections.jsonl", poll),
 			"consumers": parse[struct {
 				Details json.RawMessage `json:"consumer_details"`
 			}](queues[poll]).Details,
@@ -63,27 +68,32 @@ func replayRabbit(t *testing.T, version, scenario string) *rig {
 func TestRabbitMQCaptures(t *testing.T) {
 	c4 := []string{"c4"}
 	for scenario, want := range map[string]verdict{
-		"4.2.5/healthy": {}, "3.10.8/healthy": {}, "4.2.5/bursty": {}, "4.2.5/sac": {}, "4.2.5/priority": {}, "4.2.5/autoack": {},
-		"4.2.5/stream": {}, "3.10.8/stream": {}, "4.2.5/same-channel": {}, "4.2.5/amqp10": {},
+		"4.2.5/healthy": {}, "3.10.8/healthy": {}, "4.2.5/bursty": {}, "4.2.5/sac": {}, "4.2.5/priority": {},
+		"4.2.5/autoack": {},
+		"4.2.5/stream":  {}, "3.10.8/stream": {}, "4.2.5/same-channel": {}, "4.2.5/amqp10": {},
 		// Four polls are too few for a trend, but no consumer may be blamed.
-		"4.2.5/saturated": {also: []string{"backlog-growing"}}, "4.2.5/placement-full-quorum": {also: []string{"backlog-growing"}},
-		"4.2.5/stuck": {code: "stuck-consumer/no-acks", culprits: c4}, "3.10.8/stuck": {code: "stuck-consumer/no-acks", culprits: c4},
+		"4.2.5/saturated":             {also: []string{"backlog-growing"}},
+		"4.2.5/placement-full-quorum": {also: []string{"backlog-growing"}},
+		"4.2.5/stuck":                 {code: "stuck-consumer/no-acks", culprits: c4},
+		"3.10.8/stuck": {code: "stuck-consumer/no-acks",
+			culprits: c4},
 		"4.2.5/stuck-quorum":     {code: "stuck-consumer/no-acks", culprits: c4},
 		"4.2.5/shared-channel.b": {code: "stuck-consumer/no-acks", culprits: []string{"shared-channel.b-c2"}},
-		"4.2.5/hoard":            {code: "consumer-skew/prefetch", culprits: c4}, "3.10.8/hoard": {code: "consumer-skew/prefetch", culprits: c4},
-		"4.2.5/hoard-slow":     {code: "consumer-skew/prefetch", culprits: c4},
-		"4.2.5/late-ack":       {code: "consumer-skew/slow-member", culprits: c4},
-		"4.2.5/latency":        {code: "consumer-skew/slow-member", culprits: c4},
-		"4.2.5/speeds":         {code: "consumer-skew/slow-member", culprits: []string{"c3", "c4"}},
-		"4.2.5/slow-link":      {code: "consumer-skew/network", culprits: c4, also: []string{"consumer-skew/prefetch"}},
-		"4.2.5/requeue-loop":   {code: "redelivery-loop", culprits: c4},
-		"4.2.5/maxlen":         {code: "queue-overflow"},
-		"4.2.5/maxlen-dlx":     {code: "queue-overflow"},
-		"4.2.5/reject-publish": {code: "queue-overflow"},
-		"4.2.5/ttl":            {also: []string{"messages-expired"}}, // inference needs a fifth poll
-		"4.2.5/nack":           {code: "messages-rejected"},
-		"4.2.5/delivery-limit": {code: "redelivery-loop", also: []string{"messages-rejected"}},
-		"4.2.5/purge":          {code: "backlog-lost", also: []string{"no-consumer"}},
+		"4.2.5/hoard":            {code: "consumer-skew/prefetch", culprits: c4},
+		"3.10.8/hoard":           {code: "consumer-skew/prefetch", culprits: c4},
+		"4.2.5/hoard-slow":       {code: "consumer-skew/prefetch", culprits: c4},
+		"4.2.5/late-ack":         {code: "consumer-skew/slow-member", culprits: c4},
+		"4.2.5/latency":          {code: "consumer-skew/slow-member", culprits: c4},
+		"4.2.5/speeds":           {code: "consumer-skew/slow-member", culprits: []string{"c3", "c4"}},
+		"4.2.5/slow-link":        {code: "consumer-skew/network", culprits: c4, also: []string{"consumer-skew/prefetch"}},
+		"4.2.5/requeue-loop":     {code: "redelivery-loop", culprits: c4},
+		"4.2.5/maxlen":           {code: "queue-overflow"},
+		"4.2.5/maxlen-dlx":       {code: "queue-overflow"},
+		"4.2.5/reject-publish":   {code: "queue-overflow"},
+		"4.2.5/ttl":              {also: []string{"messages-expired"}}, // inference needs a fifth poll
+		"4.2.5/nack":             {code: "messages-rejected"},
+		"4.2.5/delivery-limit":   {code: "redelivery-loop", also: []string{"messages-rejected"}},
+		"4.2.5/purge":            {code: "backlog-lost", also: []string{"no-consumer"}},
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			t.Parallel()
@@ -91,8 +101,11 @@ func TestRabbitMQCaptures(t *testing.T) {
 			r := replayRabbit(t, version, name)
 			r.expect(want)
 			// Each capture drops at most 20/s, and the lossless ones nothing.
-			most := map[string]float64{"maxlen": 20, "maxlen-dlx": 20, "reject-publish": 20, "ttl": 20, "nack": 10, "delivery-limit": 5, "purge": 36}[name] * r.estate().Watched().Seconds()
-			if totals := r.estate().Losses.Totals; float64(totals.Lost+totals.Kept+totals.Uncertain) > most || name == "maxlen" && float64(totals.Lost) < 0.7*most || name == "maxlen-dlx" && totals.Lost > 0 {
+			most := map[string]float64{"maxlen": 20, "maxlen-dlx": 20, "reject-publish": 20, "ttl": 20, "nack": 10,
+				"delivery-limit": 5, "purge": 36}[name] * r.estate().Watched().Seconds()
+			if totals := r.estate().Losses.Totals; float64(totals.Lost+totals.Kept+totals.Uncertain) > most ||
+				name == "maxlen" && float64(totals.Lost) < 0.7*most ||
+				name == "maxlen-dlx" && totals.Lost > 0 {
 				t.Errorf("the truth is %v, and the bound is %+v", most, totals)
 			}
 		})
@@ -101,7 +114,8 @@ func TestRabbitMQCaptures(t *testing.T) {
 
 func TestRabbitMQConsumersTakeTheirChannelsFigures(t *testing.T) {
 	for _, r := range replayRabbit(t, "4.2.5", "hoard").queue("hoard").Consumers {
-		if want := map[bool]float64{true: 48.6, false: 5}[r.ID == "c4"]; !(math.Abs(r.Load.Float()-want) < 1) || (r.Held.Float() > 3000) != (r.ID == "c4") {
+		if want := map[bool]float64{true: 48.6, false: 5}[r.ID == "c4"]; !(math.Abs(r.Load.Float()-want) < 1) ||
+			(r.Held.Float() > 3000) != (r.ID == "c4") {
 			t.Errorf("%s shows %v/s holding %v", r.ID, r.Load.Float(), r.Held.Float())
 		}
 	}
@@ -127,12 +141,16 @@ func TestRabbitMQDeadLetterQueueShowsNoArrivalRateOfZero(t *testing.T) {
 func TestRabbitMQMissingIsNotZero(t *testing.T) {
 	for _, version := range []string{"4.2.5", "3.10.8"} {
 		fresh := openCapture(t, "rabbitmq-"+version, "edge").lines("fresh-queue.jsonl")[0]
-		q := serveRabbit(t, 1, func(int) map[string][]byte { return map[string][]byte{"queues": fmt.Appendf(nil, "[%s]", fresh)} }).estate().Queues[0]
+		q := serveRabbit(t, 1, func(int) map[string][]byte {
+			return map[string][]byte{"queues": fmt.Appendf(nil, "[%s]",
+				fresh)}
+		}).estate().Queues[0]
 		if q.Flow.In.Known() || q.Attached.Known() {
 			t.Errorf("%s: a queue without statistics shows %+v", version, q.QueueFigures)
 		}
 	}
-	emptied := `[{"name":"a","vhost":"/","messages":3,"consumers":0,"message_stats":[[],[]],"effective_policy_definition":[]},{"name":"b","vhost":"/","messages":"many"}]`
+	emptied := `[{"name":"a","vhost":"/","messages":3,"consumers":0,"message_stats":[[],[]],` +
+		`"effective_policy_definition":[]},{"name":"b","vhost":"/","messages":"many"}]`
 	r := serveRabbit(t, 1, func(int) map[string][]byte { return map[string][]byte{"queues": []byte(emptied)} })
 	if r.queue("a").Depth.Float() != 3 || r.queue("b").Depth.Known() {
 		t.Error("an emptied object or one odd field cost more than itself")
@@ -151,7 +169,9 @@ func TestRabbitMQAlarmsAndDeadNodes(t *testing.T) {
 	}
 	down := openCapture(t, "rabbitmq-4.2.5", "node-down")
 	r := serveRabbit(t, 4, func(poll int) map[string][]byte {
-		return map[string][]byte{"queues": down.lines("queues.jsonl")[poll], "nodes": map[int][]byte{3: down.file("nodes.json")}[poll]}
+		return map[string][]byte{
+			"queues": down.lines("queues.jsonl")[poll], "nodes": map[int][]byte{3: down.file("nodes.json")}[poll],
+		}
 	})
 	if r.expect(verdict{code: "broker-alarm/node-down"}); len(r.estate().Losses.Tally) > 0 {
 		t.Errorf("counters that went backwards became a loss: %+v", r.estate().Losses.Tally[0])
@@ -167,8 +187,11 @@ func TestRabbitMQPrometheusIsExactAndBelievedOnlyFromTheSameCluster(t *testing.T
 	totals := openCapture(t, "rabbitmq-4.2.5", "loss-totals").file("metrics.txt")
 	for cluster, lost := range map[string]int64{"lab": 434 + 1751 + 1765 + 1701 + 1714 + 869 + 869, "elsewhere": 0} {
 		r := serveRabbit(t, 3, func(poll int) map[string][]byte {
-			metrics := fmt.Appendf(nil, "rabbitmq_identity_info{rabbitmq_node=\"n\",rabbitmq_cluster=%q} 1\n%s", cluster, map[int][]byte{2: totals}[poll])
-			return map[string][]byte{"/metrics": metrics, "overview": []byte(`{"rabbitmq_version":"4.2.5","cluster_name":"lab"}`)}
+			metrics := fmt.Appendf(nil, "rabbitmq_identity_info{rabbitmq_node=\"n\",rabbitmq_cluster=%q} 1\n%s", cluster,
+				map[int][]byte{2: totals}[poll])
+			return map[string][]byte{
+				"/metrics": metrics, "overview": []byte(`{"rabbitmq_version":"4.2.5","cluster_name":"lab"}`),
+			}
 		})
 		if got := r.estate().Losses.Totals; got.Lost != lost || lost > 0 && got.Kept != lost-1 {
 			t.Errorf("from cluster %s: %+v", cluster, got)

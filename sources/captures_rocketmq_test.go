@@ -42,7 +42,8 @@ type rocketReel struct {
 
 func offsetTable(body string) map[queueKey]offsets {
 	table := map[queueKey]offsets{}
-	for key, value := range parse[struct{ OffsetTable map[string]offsets }](must(remoting.ToJSON([]byte(body)))).OffsetTable {
+	valid := must(remoting.ToJSON([]byte(body)))
+	for key, value := range parse[struct{ OffsetTable map[string]offsets }](valid).OffsetTable {
 		table[parse[queueKey]([]byte(key))] = value
 	}
 	return table
@@ -77,7 +78,8 @@ func (r *rocketReel) answer(broker string, request *remoting.Frame) *remoting.Fr
 		}
 		count := max(key.QueueID+1, topics[key.Topic]["readQueueNums"])
 		topics[key.Topic] = map[string]int{"perm": 6, "readQueueNums": count, "writeQueueNums": count}
-		if pair := key.Topic + "@" + r.group; !strings.HasPrefix(key.Topic, "%DLQ%") && !strings.Contains(r.group, "broadcast") {
+		if pair := key.Topic + "@" + r.group; !strings.HasPrefix(key.Topic, "%DLQ%") &&
+			!strings.Contains(r.group, "broadcast") {
 			committed[pair] = maps.Collect(maps.All(committed[pair]))
 			committed[pair][key.QueueID] = o.ConsumerOffset
 		}
@@ -87,7 +89,9 @@ func (r *rocketReel) answer(broker string, request *remoting.Frame) *remoting.Fr
 	}
 	reply := func(name string, table any) *remoting.Frame {
 		words := string(must(json.Marshal(map[string]any{name: table})))
-		return &remoting.Frame{Body: []byte(strings.NewReplacer(`"MinOffset"`, `"minOffset"`, `"MaxOffset"`, `"maxOffset"`).Replace(words))}
+		return &remoting.Frame{
+			Body: []byte(strings.NewReplacer(`"MinOffset"`, `"minOffset"`, `"MaxOffset"`, `"maxOffset"`).Replace(words)),
+		}
 	}
 	switch remoting.Request(request.Code) {
 	case remoting.ClusterInfo:
@@ -152,31 +156,34 @@ func TestRocketMQCaptures(t *testing.T) {
 	atOnce := time.Nanosecond
 	for scenario, want := range map[string]verdict{
 		"healthy": {}, "go-healthy": {}, "broadcast": {}, "broadcast-default": {}, "burst": {},
-		"dup-id": {code: "duplicate-client-id", culprits: twin, by: atOnce}, "go-dup-id": {code: "duplicate-client-id", culprits: twin, by: atOnce},
+		"dup-id": {code: "duplicate-client-id", culprits: twin, by: atOnce}, "go-dup-id": {code: "duplicate-client-id",
+			culprits: twin, by: atOnce},
 		"dup-id-partial":             {code: "duplicate-client-id", culprits: twin, by: atOnce},
 		"dup-id-partial-two-brokers": {code: "duplicate-client-id", culprits: twin, by: atOnce},
 		"slow":                       {code: "backlog-growing/slow-consumers"},
 		"one-slow":                   {code: "consumer-skew/slow-member", culprits: b},
 		"offline":                    {code: "no-consumer"},
-		"frozen":                     {code: "stuck-consumer/unresponsive", also: []string{"unowned-queue", "backlog-growing"}},
-		"idle":                       {code: "idle-consumers", culprits: []string{"172.17.0.1@c"}},
-		"mixed-topics":               {code: "mixed-subscriptions/topics"},
-		"mixed-tags":                 {code: "mixed-subscriptions/tags"},
-		"stuck":                      {code: "stuck-consumer/pinned-offset", culprits: []string{"172.17.0.1@a"}},
-		"stuck-orderly":              {code: "stuck-consumer/pinned-offset", culprits: []string{"172.17.0.1@a"}},
-		"late-start":                 {code: "stuck-consumer/pinned-offset", culprits: []string{"172.17.0.1@a"}},
-		"dlq":                        {code: "dead-letters", also: []string{"redelivery-loop"}},
-		"go-dlq":                     {code: "dead-letters", also: []string{"redelivery-loop"}},
-		"reset":                      {code: "offset-skip", also: []string{"backlog-growing"}},
-		"go-reset":                   {code: "offset-skip", also: []string{"backlog-growing"}},
-		"expired":                    {code: "messages-expired", also: []string{"no-consumer"}},
+		"frozen": {code: "stuck-consumer/unresponsive", also: []string{"unowned-queue",
+			"backlog-growing"}},
+		"idle":          {code: "idle-consumers", culprits: []string{"172.17.0.1@c"}},
+		"mixed-topics":  {code: "mixed-subscriptions/topics"},
+		"mixed-tags":    {code: "mixed-subscriptions/tags"},
+		"stuck":         {code: "stuck-consumer/pinned-offset", culprits: []string{"172.17.0.1@a"}},
+		"stuck-orderly": {code: "stuck-consumer/pinned-offset", culprits: []string{"172.17.0.1@a"}},
+		"late-start":    {code: "stuck-consumer/pinned-offset", culprits: []string{"172.17.0.1@a"}},
+		"dlq":           {code: "dead-letters", also: []string{"redelivery-loop"}},
+		"go-dlq":        {code: "dead-letters", also: []string{"redelivery-loop"}},
+		"reset":         {code: "offset-skip", also: []string{"backlog-growing"}},
+		"go-reset":      {code: "offset-skip", also: []string{"backlog-growing"}},
+		"expired":       {code: "messages-expired", also: []string{"no-consumer"}},
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			t.Parallel()
 			r := replayRocket(t, scenario)
 			r.expect(want)
 			truth := map[string]float64{"reset": 1700, "go-reset": 1700, "expired": 4 * 688}[scenario]
-			if lost := float64(r.estate().Losses.Totals.Lost); lost < 0.7*truth || lost > truth*map[bool]float64{true: 1, false: 1.3}[scenario == "expired"] {
+			if lost := float64(r.estate().Losses.Totals.Lost); lost < 0.7*truth ||
+				lost > truth*map[bool]float64{true: 1, false: 1.3}[scenario == "expired"] {
 				t.Errorf("lost %v, truly %v", lost, truth)
 			}
 		})
@@ -184,14 +191,17 @@ func TestRocketMQCaptures(t *testing.T) {
 }
 
 func TestRocketMQOrphansAndRates(t *testing.T) {
-	for scenario, orphans := range map[string]string{"dup-id": "3-7", "dup-id-partial": "3-5", "dup-id-partial-two-brokers": "broker-a:6-7, broker-b:0-2"} {
+	for scenario, orphans := range map[string]string{"dup-id": "3-7", "dup-id-partial": "3-5",
+		"dup-id-partial-two-brokers": "broker-a:6-7, broker-b:0-2"} {
 		q := replayRocket(t, scenario).estate().Queues[0]
 		if got := q.PartitionNames(q.Orphans()); got != orphans || len(q.Consumers) != 3 {
 			t.Errorf("%s: %d consumers, orphans %q", scenario, len(q.Consumers), got)
 		}
 	}
 	// The broker's own consumeTps reads 40 here.
-	if flow := replayRocket(t, "slow").estate().Queues[0].Flow; text.Rate(flow.In.Float()) != "40" || flow.Out.Float() < 8 || flow.Out.Float() > 12 {
+	if flow := replayRocket(t, "slow").estate().Queues[0].Flow; text.Rate(flow.In.Float()) != "40" ||
+		flow.Out.Float() < 8 ||
+		flow.Out.Float() > 12 {
 		t.Errorf("40/s were sent and 10/s finished, not %v and %v", flow.In.Float(), flow.Out.Float())
 	}
 	if depth := replayRocket(t, "broadcast", probing(sources.ProbeAll)).estate().Queues[0].Depth.Float(); !(depth < 400) {

@@ -43,7 +43,9 @@ type Dialer struct {
 
 // NewDialer checks a route. It connects to nothing.
 func NewDialer(route Route) (*Dialer, error) {
-	d := &Dialer{tls: &tls.Config{InsecureSkipVerify: route.Insecure}, mapped: map[string]string{}} // the user's explicit choice
+	d := &Dialer{
+		tls: &tls.Config{InsecureSkipVerify: route.Insecure}, mapped: map[string]string{},
+	} // the user's explicit choice
 	if route.CA != "" {
 		pem, err := os.ReadFile(route.CA)
 		if err != nil {
@@ -170,9 +172,12 @@ func tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error)
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{},
+	}
 	if password, _ := via.User.Password(); via.User != nil {
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+		request.Header.Set("Proxy-Authorization",
+			"Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
 	}
 	var reply *http.Response
 	if err = request.Write(conn); err == nil {
@@ -191,7 +196,10 @@ func tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error)
 // transport is the route for HTTP. An HTTP proxy gets plain requests, since
 // most refuse a tunnel to any port but 443.
 func (d *Dialer) transport() *http.Transport {
-	t := &http.Transport{TLSClientConfig: d.tls.Clone(), MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute, Proxy: http.ProxyFromEnvironment}
+	t := &http.Transport{
+		TLSClientConfig: d.tls.Clone(), MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
+		Proxy: http.ProxyFromEnvironment,
+	}
 	via := d.proxy
 	if via != nil {
 		if t.Proxy = nil; via.Scheme == "http" {

@@ -35,7 +35,8 @@ var dataPorts = map[string]string{
 	"5672": "AMQP: use rabbitmq://%s:15672", "5671": "AMQP: use rabbitmq+https://%s:15671",
 	"1883": "MQTT: use emqx://%s:18083", "8883": "MQTT: use emqx://%s:18083",
 	"8083": "MQTT over WebSocket: use emqx://%s:18083", "8084": "MQTT over WebSocket: use emqx://%s:18083",
-	"9876": "a RocketMQ name server: use rocketmq://%s:9876", "10911": "a RocketMQ broker: use its name server, rocketmq://%s:9876",
+	"9876":  "a RocketMQ name server: use rocketmq://%s:9876",
+	"10911": "a RocketMQ broker: use its name server, rocketmq://%s:9876",
 }
 
 // withPortHint adds the right address when a well-known data port was given for an HTTP API.
@@ -76,10 +77,13 @@ func Explain(err error, address string) error {
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &network) && network.Timeout():
 		return fmt.Errorf("%w from %s", ErrTimeout, address)
 	case errors.As(err, &untrusted):
-		return fmt.Errorf("the certificate of %s is from an unknown authority: give that with --ca, or use --insecure", address)
+		return fmt.Errorf("the certificate of %s is from an unknown authority: give that with --ca, or use --insecure",
+			address)
 	case errors.As(err, &invalid):
 		return fmt.Errorf("the certificate of %s is not valid: %w", address, invalid.Err)
-	case strings.Contains(text, "certificate required"), strings.Contains(text, "bad certificate"), strings.Contains(text, "tls: unknown certificate authority"):
+	case strings.Contains(text, "certificate required"),
+		strings.Contains(text, "bad certificate"),
+		strings.Contains(text, "tls: unknown certificate authority"):
 		return fmt.Errorf("%s wants a client certificate that it trusts: give --cert and --key", address)
 	case strings.Contains(text, `"AMQP`):
 		return fmt.Errorf("%s speaks AMQP: use the management port, usually 15672", address)
@@ -89,7 +93,10 @@ func Explain(err error, address string) error {
 		return fmt.Errorf("%s speaks TLS: use the +https scheme", address)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the reply from %s was cut short", address)
-	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE), strings.Contains(text, "server closed idle"):
+	case errors.Is(err, io.EOF),
+		errors.Is(err, syscall.ECONNRESET),
+		errors.Is(err, syscall.EPIPE),
+		strings.Contains(text, "server closed idle"):
 		return fmt.Errorf("%s closed the connection: it is stopping, wants TLS, or is not the admin port", address)
 	default:
 		return fmt.Errorf("%s: %w", address, innermost(err))

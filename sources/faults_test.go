@@ -18,7 +18,12 @@ import (
 
 func busyRabbit(clock *demo.Clock) *demo.Rabbit {
 	r := demo.NewRabbit(clock)
-	r.Queues = []*demo.Queue{{Name: "work", Traffic: demo.Traffic{Rate: 40}, Ready: 300, Workers: demo.Workers(2, demo.Worker{Tag: "w", Speed: 20, Prefetch: 10})}}
+	r.Queues = []*demo.Queue{
+		{
+			Name: "work", Traffic: demo.Traffic{Rate: 40}, Ready: 300,
+			Workers: demo.Workers(2, demo.Worker{Tag: "w", Speed: 20, Prefetch: 10}),
+		},
+	}
 	return r
 }
 
@@ -31,7 +36,8 @@ func busyEMQX(clock *demo.Clock) *demo.EMQX {
 
 func busyRocket(clock *demo.Clock) (*demo.Rocket, *demo.Group) {
 	r := demo.NewRocket(clock)
-	return r, r.Add("work", &demo.Topic{Name: "T", Queues: 4, Traffic: demo.Traffic{Rate: 40}}, &demo.Client{ID: "a", Speed: 100}, &demo.Client{ID: "b", Speed: 100})
+	return r, r.Add("work", &demo.Topic{Name: "T", Queues: 4, Traffic: demo.Traffic{Rate: 40}},
+		&demo.Client{ID: "a", Speed: 100}, &demo.Client{ID: "b", Speed: 100})
 }
 
 // honest asserts that a steady 40/s never showed as anything else, and never as a loss.
@@ -95,7 +101,8 @@ func TestABrokerThatMisbehavesIsNamedAndRecovers(t *testing.T) {
 				r.told(want)
 				r.expect(verdict{})
 				r.honest()
-				if failed := len(slices.DeleteFunc(r.past, func(e *history.Estate) bool { return e.Health.Failure == "" })); failed > 10 {
+				answered := func(e *history.Estate) bool { return e.Health.Failure == "" }
+				if failed := len(slices.DeleteFunc(r.past, answered)); failed > 10 {
 					t.Errorf("asked %d times in a minute of failures", failed)
 				}
 				if since := r.queue("work").Depths.Since(); since.Sub(model.TimeOf(r.start)) > time.Second {
@@ -115,7 +122,8 @@ func TestEndlessRepliesAreRefusedAtTheLimit(t *testing.T) {
 				_, err = w.Write(chunk)
 			}
 		}))
-		newRig(t, "rabbitmq://u:p@"+server.Listener.Addr().String(), longAgo()).until(0).told(fmt.Sprintf("over the limit of %d MB", limit>>20))
+		newRig(t, "rabbitmq://u:p@"+server.Listener.Addr().String(), longAgo()).until(
+			0).told(fmt.Sprintf("over the limit of %d MB", limit>>20))
 		if server.Close(); sent.Load() > limit+10*sources.ReplyLimit {
 			t.Errorf("read on for %d bytes", sent.Load())
 		}
@@ -126,7 +134,9 @@ func TestABrokerClockThatIsOffOrJumpsChangesNothing(t *testing.T) {
 	clock := longAgo()
 	e := busyEMQX(clock)
 	e.Ahead = 10 * time.Minute
-	away := e.Connect(&demo.Session{ID: "away", Topics: []string{"a/b"}, Expiry: 5 * time.Minute, Speed: 100, MaxQueue: 1e6})
+	away := e.Connect(
+		&demo.Session{ID: "away", Topics: []string{"a/b"}, Expiry: 5 * time.Minute, Speed: 100, MaxQueue: 1e6},
+	)
 	e.At(20*time.Second, func() { e.Disconnect(away) })
 	launch(t, e)
 	r := newRig(t, e.URL, clock, withFeed).until(80 * time.Second)
@@ -143,7 +153,8 @@ func TestABrokerClockThatIsOffOrJumpsChangesNothing(t *testing.T) {
 			return false
 		}
 	})
-	if r.until(140 * time.Second); len(r.estate().Losses.Tally) > 0 || !(r.queue("away").Outlook().UntilEnd.Float() < 183) {
+	if r.until(140 * time.Second); len(r.estate().Losses.Tally) > 0 ||
+		!(r.queue("away").Outlook().UntilEnd.Float() < 183) {
 		t.Errorf("after the jump: %v, %+v", r.estate().Losses.Tally, r.queue("away").Outlook())
 	}
 }
@@ -169,7 +180,8 @@ func TestEMQXLogsInOnceAndAgainOnlyWhenItsTokenExpires(t *testing.T) {
 
 func TestEMQXWithNarrowRights(t *testing.T) {
 	for withheld, want := range map[string]string{
-		"metrics nodes configs rules alarms": "/metrics is withheld", "clients subscriptions": "connections scope", "rules": "data_integration scope",
+		"metrics nodes configs rules alarms": "/metrics is withheld", "clients subscriptions": "connections scope",
+		"rules": "data_integration scope",
 	} {
 		clock := longAgo()
 		e := busyEMQX(clock)
@@ -203,7 +215,10 @@ func TestEMQXReleasesWithSmallPagesAndNoFields(t *testing.T) {
 
 func TestEMQX4IsRefusedByName(t *testing.T) {
 	old := http.NewServeMux()
-	old.HandleFunc("/api/v4/brokers", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"code":0,"data":[]}`)) })
+	old.HandleFunc(
+		"/api/v4/brokers",
+		func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"code":0,"data":[]}`)) },
+	)
 	server := httptest.NewServer(old)
 	defer server.Close()
 	newRig(t, "emqx://u:p@"+server.Listener.Addr().String(), longAgo()).until(0).told("EMQX 4.x")
@@ -217,7 +232,9 @@ func TestEMQXReadsAroundAFrozenNode(t *testing.T) {
 		e.Do(func() {
 			switch path := strings.TrimPrefix(r.URL.Path, "/api/v5"); {
 			case path == "/nodes":
-				_, _ = w.Write([]byte(`[{"node":"emqx@10.0.0.2","node_status":"running"},{"node":"emqx@cold","node_status":"running"}]`))
+				_, _ = w.Write(
+					[]byte(`[{"node":"emqx@10.0.0.2","node_status":"running"},{"node":"emqx@cold","node_status":"running"}]`),
+				)
 				handled = true
 			case frozen && !r.URL.Query().Has("node") && !strings.Contains(path, "10.0.0.2"):
 				w.WriteHeader(http.StatusInternalServerError)
@@ -231,7 +248,8 @@ func TestEMQXReadsAroundAFrozenNode(t *testing.T) {
 	launch(t, e)
 	r := newRig(t, e.URL, clock).until(2 * time.Minute)
 	r.expect(verdict{code: "broker-alarm/node-down", by: 35 * time.Second})
-	if r.honest(); !strings.Contains(r.raised[0].Summary, "emqx@cold") || slices.ContainsFunc(r.past, func(e *history.Estate) bool { return e.Health.Failure != "" }) {
+	if r.honest(); !strings.Contains(r.raised[0].Summary, "emqx@cold") ||
+		slices.ContainsFunc(r.past, func(e *history.Estate) bool { return e.Health.Failure != "" }) {
 		t.Errorf("the healthy node should have been read throughout, and the other named: %s", r.raised[0].Summary)
 	}
 }
@@ -255,7 +273,8 @@ func TestRabbitMQWithoutPrometheusGivesLowerBounds(t *testing.T) {
 	r := newRig(t, b.URL, clock).until(3 * time.Minute)
 	r.told("no Prometheus counters")
 	b.Do(func() {
-		if totals, truth := r.estate().Losses.Totals, int64(b.Queues[0].Gone); !totals.Inferred || totals.Lost > truth || totals.Lost < truth*8/10 {
+		if totals, truth := r.estate().Losses.Totals, int64(b.Queues[0].Gone); !totals.Inferred || totals.Lost > truth ||
+			totals.Lost < truth*8/10 {
 			t.Errorf("truly %d, reported %+v", truth, totals)
 		}
 	})
@@ -288,7 +307,8 @@ func TestRocketMQNamesTheMapThatWouldReachABroker(t *testing.T) {
 		s.Dialer = must(sources.NewDialer(sources.Route{Map: []string{b.Advertised + "=" + b.Addresses[0]}}))
 	}
 	newRig(t, b.URL, clock, mapped).until(0).told("has ACL on")
-	newRig(t, strings.Replace(b.URL, "//", "//"+demo.User+":"+demo.Password+"@", 1), clock, mapped).until(30 * time.Second).honest()
+	newRig(t, strings.Replace(b.URL, "//", "//"+demo.User+":"+demo.Password+"@", 1), clock, mapped).until(
+		30 * time.Second).honest()
 }
 
 func TestAShortIntervalCannotHammerABroker(t *testing.T) {

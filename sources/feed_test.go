@@ -94,15 +94,19 @@ func TestTheFeedsFiltersMatchWhatTheScreensDo(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(typed), func(t *testing.T) {
 			eachRoute(t, func(t *testing.T, route func(*demo.EMQX) string) {
-				flows := []*demo.Flow{flow("pub1", "in/x", 20), flow("pub2", "out/Y", 5), flow("pub3", "out/ÄÖ", 5), flow("pub4", injection, 5)}
+				flows := []*demo.Flow{
+					flow("pub1", "in/x", 20), flow("pub2", "out/Y", 5), flow("pub3", "out/ÄÖ", 5), flow("pub4", injection, 5),
+				}
 				flows[0].User, flows[1].User, flows[2].Host = "alice", "alice", "10.9.9.9"
 				e, clock := leaky(t, flows...)
 				wanted := filter.Filter{Topic: filter.ParsePattern(typed[0]), Client: filter.ParsePattern(typed[1])}
 				r := newRig(t, route(e), clock, withFeed, func(s *sources.Settings) { s.Filter = wanted }).until(20 * time.Second)
-				if heard, shown := r.events(filter.Filter{}), r.events(wanted); !slices.Equal(heard, shown) || !slices.Equal(shown, slices.Sorted(slices.Values(want))) {
+				if heard, shown := r.events(filter.Filter{}), r.events(wanted); !slices.Equal(heard, shown) ||
+					!slices.Equal(shown, slices.Sorted(slices.Values(want))) {
 					t.Errorf("the rule passed %q, and the screen shows %q", heard, shown)
 				}
-				if sql := ourRule(e).SQL; strings.Contains(sql, "payload") || strings.Contains(sql, "*") || strings.Contains(sql, "'1'") {
+				if sql := ourRule(e).SQL; strings.Contains(sql, "payload") || strings.Contains(sql, "*") ||
+					strings.Contains(sql, "'1'") {
 					t.Errorf("the rule selects payloads or holds the user's text: %s", sql)
 				}
 			})
@@ -124,12 +128,14 @@ func TestTheFeedPublishesOnlyWhereThatIsOfUseAndSafe(t *testing.T) {
 		"a rule on #":           {reading("#", "copy"), "over MQTT"},
 		"a rule with no action": {reading("$events/message_dropped", ""), "over MQTT"},
 		"a rule on connects":    {reading("$events/client_connected", "copy"), "over MQTT"},
-		"a rule on deliveries":  {reading("$events/message_delivered", "copy"), "of 2 nodes; it publishes nothing, since rule theirs"},
-		"a rule on acks":        {reading("$events/message/acked", "copy"), "since rule theirs"},
-		"a rule on drops":       {reading("$events/delivery_dropped", "copy"), "since rule theirs"},
-		"a rule on all events":  {reading("$events/#", "copy"), "since rule theirs"},
-		"a rule on our topic":   {reading("$mqtriage/+/drops", "copy"), "since rule theirs"},
-		"a refusing ACL":        {func(e *demo.EMQX) { e.RefuseSubscriptions = true }, "MQTT cannot be used: the broker's ACL refuses"},
+		"a rule on deliveries": {reading("$events/message_delivered", "copy"),
+			"of 2 nodes; it publishes nothing, since rule theirs"},
+		"a rule on acks":       {reading("$events/message/acked", "copy"), "since rule theirs"},
+		"a rule on drops":      {reading("$events/delivery_dropped", "copy"), "since rule theirs"},
+		"a rule on all events": {reading("$events/#", "copy"), "since rule theirs"},
+		"a rule on our topic":  {reading("$mqtriage/+/drops", "copy"), "since rule theirs"},
+		"a refusing ACL": {func(e *demo.EMQX) { e.RefuseSubscriptions = true },
+			"MQTT cannot be used: the broker's ACL refuses"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -143,7 +149,8 @@ func TestTheFeedPublishesOnlyWhereThatIsOfUseAndSafe(t *testing.T) {
 			r := newRig(t, e.URL, clock, withFeed, mapped).until(20 * time.Second)
 			r.told(c.says)
 			publishes, events := strings.Contains(c.says, "over MQTT"), r.events(filter.Filter{})
-			if ourRule(e).Topic != "" != publishes || slices.Contains(events, "lost/far") != publishes || !slices.Contains(events, "lost/near") {
+			if ourRule(e).Topic != "" != publishes || slices.Contains(events, "lost/far") != publishes ||
+				!slices.Contains(events, "lost/near") {
 				t.Errorf("the rule publishes to %q, and events came on %q", ourRule(e).Topic, events)
 			}
 			if live := r.estate().Broker.Feed == model.FeedLive; live != publishes {
@@ -221,7 +228,8 @@ func TestAKilledMonitorsRuleFallsSilentAtOnce(t *testing.T) {
 	before := ourRule(e).Republished
 	e.Do(func() {
 		e.DropSubscribers()
-		e.Rules = append(e.Rules, &demo.Rule{ID: "theirs", Topic: "audit", SQL: `SELECT topic FROM "$events/message_dropped"`})
+		e.Rules = append(e.Rules,
+			&demo.Rule{ID: "theirs", Topic: "audit", SQL: `SELECT topic FROM "$events/message_dropped"`})
 	})
 	<-clock.After(5 * time.Minute)
 	if unheard := ourRule(e).Republished - before; unheard != 1 || e.Runaways > 0 {
@@ -236,10 +244,14 @@ func TestAKilledMonitorsRuleFallsSilentAtOnce(t *testing.T) {
 func TestALiveColleaguesRuleIsKeptAndOursRenewed(t *testing.T) {
 	eachRoute(t, func(t *testing.T, route func(*demo.EMQX) string) {
 		e, clock := leaky(t, flow("pub", "lost", 5))
-		sql := fmt.Sprintf(`SELECT reason FROM "$events/delivery_dropped" WHERE NOT (topic =~ '$mqtriage/#') AND timestamp < %d`, clock.Now().Add(time.Hour).UnixMilli())
+		sql := fmt.Sprintf(
+			`SELECT reason FROM "$events/delivery_dropped" WHERE NOT (topic =~ '$mqtriage/#') AND timestamp < %d`,
+			clock.Now().Add(time.Hour).UnixMilli(),
+		)
 		e.Rules = []*demo.Rule{{ID: "mqtriage_colleague", Topic: "$mqtriage/colleague/drops", SQL: sql}}
 		r := newRig(t, route(e), clock, withFeed).until(5 * time.Minute)
-		if last := r.estate().Losses.Tally[0]; last.Certainty != model.Event || r.estate().At.Sub(last.Last) > 30*time.Second {
+		if last := r.estate().Losses.Tally[0]; last.Certainty != model.Event ||
+			r.estate().At.Sub(last.Last) > 30*time.Second {
 			t.Error("the lease was not renewed")
 		}
 		if r.Close(); !slices.Equal(rules(e), []string{"mqtriage_colleague"}) {
@@ -254,7 +266,8 @@ func TestADormantRuleIsNotWoken(t *testing.T) {
 		sleeper := &demo.Rule{ID: "everything", Topic: "audit", SQL: `SELECT topic FROM "$events/#"`}
 		e.At(appears, func() { e.Rules = append(e.Rules, sleeper) })
 		<-clock.After(time.Second)
-		newRig(t, e.URL, clock, withFeed).until(time.Minute).told("rule everything reads $events with a wildcard and lies dormant")
+		newRig(t, e.URL, clock, withFeed).until(
+			time.Minute).told("rule everything reads $events with a wildcard and lies dormant")
 		if ourRule(e) != nil || sleeper.Republished > int(appears.Seconds()) {
 			t.Errorf("appearing at %s, it ran %d times", appears, sleeper.Republished)
 		}
@@ -270,7 +283,8 @@ func TestARuleThatCannotRunIsNotInstalledOrIsDeleted(t *testing.T) {
 		}
 		return trial
 	}
-	newRig(t, e.URL, clock, withFeed).until(time.Minute).told("cannot run the rule, so it was not installed: sql_function_not_supported")
+	newRig(t, e.URL, clock, withFeed).until(
+		time.Minute).told("cannot run the rule, so it was not installed: sql_function_not_supported")
 	if asked := e.Requests(); asked["POST /api/v5/rules"] > 0 || asked["POST /api/v5/rule_test"] > 1 {
 		t.Errorf("it went on: %v", asked)
 	}
@@ -278,7 +292,9 @@ func TestARuleThatCannotRunIsNotInstalledOrIsDeleted(t *testing.T) {
 	e, clock = leaky(t, flow("pub", "lost", 5))
 	e.At(9*time.Second, func() { e.Rules[0].Exceptions++ })
 	r := newRig(t, e.URL, clock, withFeed).until(11 * time.Second)
-	if r.told("it failed on 1 event, and is deleted"); ourRule(e) != nil || r.until(time.Minute).estate().Broker.Feed != model.FeedBroken || ourRule(e) != nil {
+	if r.told("it failed on 1 event, and is deleted"); ourRule(e) != nil ||
+		r.until(time.Minute).estate().Broker.Feed != model.FeedBroken ||
+		ourRule(e) != nil {
 		t.Error("a rule that throws was kept, or put back")
 	}
 }
@@ -289,7 +305,8 @@ func TestAStormIsScaledFromItsSampleAndItsTotalStaysExact(t *testing.T) {
 		e, clock := leaky(t, storm)
 		e.At(12*time.Second, func() { storm.Rate = 5 })
 		r := newRig(t, route(e), clock, withFeed).until(time.Minute)
-		if marks := strings.Join(r.marks, "\n"); !strings.Contains(marks, "the feed is a sample") || !strings.Contains(marks, "no longer sampling") {
+		if marks := strings.Join(r.marks, "\n"); !strings.Contains(marks, "the feed is a sample") ||
+			!strings.Contains(marks, "no longer sampling") {
 			t.Errorf("marks: %q", r.marks)
 		}
 		var heard, scaled int64
@@ -316,7 +333,8 @@ func TestTheFeedSaysWhichNamespacesItDoesNotHear(t *testing.T) {
 	e, clock := leaky(t, flow("pub", "lost", 5), tenant)
 	e.Do(func() { e.Version = "6.2.2" })
 	r := newRig(t, e.URL, clock, withFeed).until(64 * time.Second)
-	if r.told("does not hear the clients of namespace acme"); r.estate().Broker.Feed != model.FeedFiltered || r.dropped("no_subscribers") != 602 {
+	if r.told("does not hear the clients of namespace acme"); r.estate().Broker.Feed != model.FeedFiltered ||
+		r.dropped("no_subscribers") != 602 {
 		t.Errorf("the feed is %s, and the total %d", r.estate().Broker.Feed, r.dropped("no_subscribers"))
 	}
 }
@@ -336,7 +354,9 @@ func TestRetainedMessagesAndRuleInputAreNoLoss(t *testing.T) {
 
 func TestFollowingATopicWritesNothing(t *testing.T) {
 	e, clock := leaky(t, flow("pub", "lost", 5))
-	e.Rules = []*demo.Rule{{ID: "theirs", Topic: "ops/drops", SQL: `SELECT event, reason, topic, clientid FROM "$events/message_dropped"`}}
+	e.Rules = []*demo.Rule{
+		{ID: "theirs", Topic: "ops/drops", SQL: `SELECT event, reason, topic, clientid FROM "$events/message_dropped"`},
+	}
 	r := newRig(t, overMQTT(e), clock, func(s *sources.Settings) { s.EventsTopic = "ops/#" }).until(30 * time.Second)
 	r.Close()
 	for request := range e.Requests() {

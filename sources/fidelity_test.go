@@ -151,8 +151,10 @@ func TestSimulatedEMQXIsAsStaleAsTheRealOne(t *testing.T) {
 	for poll := range 17 {
 		dir := fmt.Sprintf("poll-%02d/", poll)
 		metrics := fmt.Appendf(nil, "[%s]", c.file(dir+"metrics.json"))
-		real, simulated := figures(c.file(dir+"clients.json"), metrics), figures(get(e.URL, "/api/v5/clients"), get(e.URL, "/api/v5/metrics"))
-		for _, field := range []string{"mqueue_len", "mqueue_dropped", "inflight_cnt", "send_msg", "send_msg.dropped.queue_full", "delivery.dropped.queue_full", "messages.dropped"} {
+		real, simulated := figures(c.file(dir+"clients.json"), metrics), figures(get(e.URL, "/api/v5/clients"),
+			get(e.URL, "/api/v5/metrics"))
+		for _, field := range []string{"mqueue_len", "mqueue_dropped", "inflight_cnt", "send_msg",
+			"send_msg.dropped.queue_full", "delivery.dropped.queue_full", "messages.dropped"} {
 			// The real row is rewritten a moment after 30 s, and the simulator's on the dot.
 			if off := real[field].(float64) - simulated[field].(float64); max(off, -off) > 12 && poll != 15 {
 				t.Errorf("%s%s: really %v, simulated %v", dir, field, real[field], simulated[field])
@@ -164,15 +166,20 @@ func TestSimulatedEMQXIsAsStaleAsTheRealOne(t *testing.T) {
 	e.Do(func() { e.Disconnect(e.Connect(&demo.Session{ID: "away", Expiry: time.Hour})) })
 	sameShape(t, "clients", get(e.URL, "/api/v5/clients"), c.file("poll-10/clients.json"), offline)
 	sameShape(t, "subscriptions", get(e.URL, "/api/v5/subscriptions"), c.file("poll-10/subscriptions.json"))
-	sameShape(t, "metrics", get(e.URL, "/api/v5/metrics"), openCapture(t, "emqx-5.8.9", "11-two-nodes").file("up_metrics_per_node.json"))
+	sameShape(t, "metrics", get(e.URL, "/api/v5/metrics"),
+		openCapture(t, "emqx-5.8.9", "11-two-nodes").file("up_metrics_per_node.json"))
 	sameShape(t, "nodes", get(e.URL, "/api/v5/nodes"), c.file("nodes.json"))
 	sameShape(t, "zone", get(e.URL, "/api/v5/configs/global_zone"), c.file("global_zone.json"))
-	sameShape(t, "queue", get(e.URL, "/api/v5/clients/analytics-1/mqueue_messages?payload=none&limit=1"), c.file("poll-10/mqueue_head.analytics-1.json"))
+	sameShape(t, "queue", get(e.URL, "/api/v5/clients/analytics-1/mqueue_messages?payload=none&limit=1"),
+		c.file("poll-10/mqueue_head.analytics-1.json"))
 	e.Do(func() {
-		e.Rules = []*demo.Rule{{ID: "r", SQL: parse[struct{ SQL string }](openCapture(t, "emqx-5.8.9", "10-rules").file("02_create.json")).SQL}}
+		e.Rules = []*demo.Rule{
+			{ID: "r", SQL: parse[struct{ SQL string }](openCapture(t, "emqx-5.8.9", "10-rules").file("02_create.json")).SQL},
+		}
 	})
 	sameShape(t, "rule", get(e.URL, "/api/v5/rules/r"), openCapture(t, "emqx-5.8.9", "10-rules").file("02_create.json"))
-	sameShape(t, "rule metrics", get(e.URL, "/api/v5/rules/r/metrics"), openCapture(t, "emqx-5.8.9", "10-rules").file("08_metrics_subscribed.json"))
+	sameShape(t, "rule metrics", get(e.URL, "/api/v5/rules/r/metrics"),
+		openCapture(t, "emqx-5.8.9", "10-rules").file("08_metrics_subscribed.json"))
 }
 
 func TestSimulatedRabbitMQRepliesLikeTheRealOne(t *testing.T) {
@@ -209,8 +216,16 @@ func TestSimulatedRocketMQRepliesLikeTheRealOne(t *testing.T) {
 	b, _ := busyRocket(longAgo())
 	launch(t, b)
 	for _, code := range []int{106, 21, 28, 43, 201, 202, 203, 307} {
-		conn := must(net.Dial("tcp", cmp.Or(map[int]string{106: strings.TrimPrefix(b.URL, "rocketmq://")}[code], b.Addresses[0])))
-		must(0, (&remoting.Frame{Code: code, Fields: map[string]string{"topic": "T", "consumerGroup": "work", "clientId": "a"}}).Write(conn))
+		conn := must(
+			net.Dial("tcp", cmp.Or(map[int]string{106: strings.TrimPrefix(b.URL, "rocketmq://")}[code], b.Addresses[0])),
+		)
+		must(
+			0,
+			(&remoting.Frame{Code: code, Fields: map[string]string{"topic": "T", "consumerGroup": "work",
+				"clientId": "a"}}).Write(
+				conn,
+			),
+		)
 		sameShape(t, strconv.Itoa(code), must(remoting.ToJSON(must(remoting.ReadFrame(conn)).Body)), real[code]...)
 		_ = conn.Close()
 	}
@@ -222,7 +237,8 @@ func TestRealFramesAndSignatures(t *testing.T) {
 		e := parse[exchange](line)
 		if len(e.ReplyHex) > 10 && e.ReplyHex[8:10] == "00" { // a JSON header, as every reply to us has
 			frames++
-			if frame := must(remoting.ReadFrame(hex.NewDecoder(strings.NewReader(e.ReplyHex)))); frame.Code != e.ReplyCode || string(frame.Body) != e.Body {
+			if frame := must(remoting.ReadFrame(hex.NewDecoder(strings.NewReader(e.ReplyHex)))); frame.Code != e.ReplyCode ||
+				string(frame.Body) != e.Body {
 				t.Errorf("request %d read as %+v", e.Code, frame)
 			}
 		}

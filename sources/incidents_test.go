@@ -16,7 +16,8 @@ import (
 
 var (
 	seeds = flag.Int("seeds", 2, "how many variations of each simulated incident to run")
-	crowd = flag.Int("crowd", 0, "how many idle queues, groups or clients to add to each; above 1000 all estates are large")
+	crowd = flag.Int("crowd", 0,
+		"how many idle queues, groups or clients to add to each; above 1000 all estates are large")
 )
 
 // variation draws an incident's sizes, rates, names and timing from a seed.
@@ -51,8 +52,19 @@ type staged struct {
 func (v *variation) rabbit(stage func(*demo.Rabbit, *demo.Queue, *demo.Worker) (staged, func())) staged {
 	r, crew := demo.NewRabbit(v.clock), v.count(3, 9)
 	rate := v.between(8, 40) * float64(crew)
-	q := &demo.Queue{Name: v.name(), Traffic: demo.Traffic{Rate: rate}, Workers: demo.Workers(crew, demo.Worker{Tag: v.name(), Speed: v.between(1.6, 2) * rate / float64(crew), Prefetch: v.count(5, 50)})}
-	r.Queues = []*demo.Queue{q, {Name: "bystander", Traffic: demo.Traffic{Rate: 30, Swell: 0.5}, Workers: demo.Workers(2, demo.Worker{Tag: "fine", Speed: 40, Prefetch: 10})}}
+	q := &demo.Queue{
+		Name:    v.name(),
+		Traffic: demo.Traffic{Rate: rate},
+		Workers: demo.Workers(crew,
+			demo.Worker{Tag: v.name(), Speed: v.between(1.6, 2) * rate / float64(crew), Prefetch: v.count(5, 50)}),
+	}
+	r.Queues = []*demo.Queue{
+		q,
+		{
+			Name: "bystander", Traffic: demo.Traffic{Rate: 30, Swell: 0.5},
+			Workers: demo.Workers(2, demo.Worker{Tag: "fine", Speed: 40, Prefetch: 10}),
+		},
+	}
 	s, fault := stage(r, q, q.Workers[v.IntN(crew)])
 	for i := range *crowd {
 		r.Queues = append(r.Queues, &demo.Queue{Name: fmt.Sprint("bystander-", i)})
@@ -69,10 +81,15 @@ func (v *variation) rocket(stage func(*demo.Rocket, *demo.Group, *demo.Client) (
 	r.Masters = []string{"broker-a", "broker-b"}[:v.count(1, 2)]
 	rate, clients := v.between(15, 60)*float64(crew), []*demo.Client{}
 	for i := range crew {
-		clients = append(clients, &demo.Client{ID: fmt.Sprintf("10.1.0.%d@%s", i, v.name()), Speed: v.between(1.6, 2) * rate / float64(crew)})
+		clients = append(clients,
+			&demo.Client{ID: fmt.Sprintf("10.1.0.%d@%s", i, v.name()), Speed: v.between(1.6, 2) * rate / float64(crew)})
 	}
-	g := r.Add(v.name(), &demo.Topic{Name: v.name(), Queues: crew * v.count(2, 4), Traffic: demo.Traffic{Rate: rate}}, clients...)
-	r.Add("bystander", &demo.Topic{Name: "other", Queues: 4, Traffic: demo.Traffic{Rate: 30, Swell: 0.5}}, &demo.Client{ID: "fine", Speed: 90})
+	g := r.Add(
+		v.name(),
+		&demo.Topic{Name: v.name(), Queues: crew * v.count(2, 4), Traffic: demo.Traffic{Rate: rate}},
+		clients...)
+	r.Add("bystander", &demo.Topic{Name: "other", Queues: 4, Traffic: demo.Traffic{Rate: 30, Swell: 0.5}},
+		&demo.Client{ID: "fine", Speed: 90})
 	s, fault := stage(r, g, clients[v.IntN(crew)])
 	for i := range *crowd {
 		r.Add(fmt.Sprint("bystander-", i), &demo.Topic{Name: fmt.Sprint("idle-", i), Queues: 1})
@@ -88,7 +105,9 @@ func (v *variation) emqx(stage func(*demo.EMQX, *demo.Flow, *demo.Session) (stag
 	flow := &demo.Flow{Publisher: v.name(), Topic: topic, Traffic: demo.Traffic{Rate: v.between(20, 120)}}
 	e.Flows = []*demo.Flow{flow, {Publisher: "other", Topic: "other", Traffic: demo.Traffic{Rate: 9, Swell: 0.5}}}
 	e.Connect(&demo.Session{ID: "fine", Topics: []string{"other"}, Speed: 50})
-	session := &demo.Session{ID: v.name(), Topics: []string{"plant/+/temp"}, Speed: 2 * flow.Rate, Expiry: time.Hour, MQTT3: v.IntN(2) == 0}
+	session := &demo.Session{
+		ID: v.name(), Topics: []string{"plant/+/temp"}, Speed: 2 * flow.Rate, Expiry: time.Hour, MQTT3: v.IntN(2) == 0,
+	}
 	s, fault := stage(e, flow, session)
 	for i := range *crowd {
 		e.Connect(&demo.Session{ID: fmt.Sprint("bystander-", i), Topics: []string{fmt.Sprint("idle/", i)}, Speed: 1})
@@ -183,7 +202,8 @@ func (v *variation) rabbitIncidents() map[string]func(*demo.Rabbit, *demo.Queue,
 		},
 		"ttl": func(_ R, q Q, _ W) (staged, func()) {
 			q.TTL = time.Duration(v.count(1, 4)) * time.Second
-			return due("messages-expired", "", "backlog-growing").counting("expired").after(5 * time.Second), func() { q.Rate *= 6 }
+			return due("messages-expired", "", "backlog-growing").counting(
+				"expired").after(5 * time.Second), func() { q.Rate *= 6 }
 		},
 		"no consumer": func(_ R, q Q, _ W) (staged, func()) {
 			return due("no-consumer", ""), func() {
@@ -241,7 +261,8 @@ func (v *variation) rocketIncidents() map[string]func(*demo.Rocket, *demo.Group,
 	}
 	return map[string]func(R, G, C) (staged, func()){
 		"twins": func(_ R, g G, c C) (staged, func()) {
-			return due("duplicate-client-id", c.ID).after(-57 * time.Second), func() { g.Clients = append(g.Clients, &demo.Client{ID: c.ID, Speed: c.Speed}) }
+			return due("duplicate-client-id", c.ID).after(
+				-57 * time.Second), func() { g.Clients = append(g.Clients, &demo.Client{ID: c.ID, Speed: c.Speed}) }
 		},
 		"mixed tags": func(_ R, g G, c C) (staged, func()) {
 			filter(g)
@@ -272,7 +293,10 @@ func (v *variation) rocketIncidents() map[string]func(*demo.Rocket, *demo.Group,
 			g.Clients[0].Speed, g.Clients[1].Speed = 50, 50
 			return due("consumer-skew/ownership", g.Clients[0].ID, "backlog-growing"), func() { topic.Rate = v.between(95, 130) }
 		},
-		"slow consumers": func(_ R, g G, _ C) (staged, func()) { return due("backlog-growing/slow-consumers", ""), scale(g, 0.2) },
+		"slow consumers": func(_ R, g G, _ C) (staged, func()) {
+			return due("backlog-growing/slow-consumers", ""), scale(g,
+				0.2)
+		},
 		"surge": func(_ R, g G, _ C) (staged, func()) {
 			return due("backlog-growing/producer-surge", ""), func() { g.Topics[0].Rate *= v.between(4, 8) }
 		},
@@ -365,7 +389,8 @@ func (v *variation) emqxIncidents() map[string]func(*demo.EMQX, *demo.Flow, *dem
 			return due("catch-up-surge", "", "backlog-growing"), func() { s.Speed = 6 * usual }
 		},
 		"never acks": func(_ E, _ F, s S) (staged, func()) {
-			return due("stuck-consumer/no-acks", s.ID, "queue-overflow", "backlog-growing").counting("queue_full"), func() { s.Speed = 0 }
+			return due("stuck-consumer/no-acks", s.ID, "queue-overflow", "backlog-growing").counting(
+				"queue_full"), func() { s.Speed = 0 }
 		},
 		"offline": func(e E, _ F, s S) (staged, func()) {
 			return due("offline-session", s.ID).counting("queue_full"), func() { e.Disconnect(s) }
@@ -383,7 +408,12 @@ func (v *variation) emqxIncidents() map[string]func(*demo.EMQX, *demo.Flow, *dem
 		},
 		"random ids": func(e E, _ F, _ S) (staged, func()) {
 			for i := range 6 {
-				visitor, at := &demo.Session{ID: fmt.Sprintf("app_%08x", v.Uint32()|1<<31), User: "app", Topics: []string{"other"}, Speed: 50, Expiry: time.Hour}, v.onset+time.Duration(i)*4*time.Second
+				visitor, at := &demo.Session{
+					ID: fmt.Sprintf("app_%08x", v.Uint32()|1<<31), User: "app", Topics: []string{"other"}, Speed: 50,
+					Expiry: time.Hour,
+				}, v.onset+time.Duration(
+					i,
+				)*4*time.Second
 				e.At(at, func() { e.Connect(visitor) })
 				e.At(at+3*time.Second, func() { e.Disconnect(visitor) })
 			}
@@ -424,7 +454,8 @@ func vary(t *testing.T, name string, stage func(*variation) staged) {
 				s.world.At(s.by, s.stop)
 			}
 			r := newRig(t, s.url, v.clock)
-			<-v.clock.After(time.Duration(v.between(0, 5) * float64(time.Second))) // polls fall anywhere between the broker's timers
+			<-v.clock.After(
+				time.Duration(v.between(0, 5) * float64(time.Second))) // polls fall anywhere between the broker's timers
 			r.until(s.by + 20*time.Second)
 			if r.expect(s.verdict); s.reason != "" {
 				s.world.Do(func() {

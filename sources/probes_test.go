@@ -21,16 +21,21 @@ func TestWhichClientsAreAsked(t *testing.T) {
 		onScreen bool
 		asked    bool
 	}{
-		"not a healthy group":                       {arrange: func(*demo.Group) {}},
-		"a healthy group on screen":                 {arrange: func(*demo.Group) {}, onScreen: true, asked: true},
-		"a healthy group on request":                {arrange: func(*demo.Group) {}, probes: sources.ProbeAll, asked: true},
-		"a lagging group":                           {arrange: lagging, asked: true},
-		"a failing group":                           {arrange: func(g *demo.Group) { g.Clients[0].Failing = 0.1 }, asked: true},
-		"a group that filters by tag":               {arrange: func(g *demo.Group) { g.Clients[1].Selector = "A" }, asked: true},
-		"nobody, when turned off":                   {arrange: lagging, probes: sources.ProbeNone, onScreen: true},
-		"never a pull group":                        {arrange: func(g *demo.Group) { lagging(g); g.Pulls = true }, probes: sources.ProbeAll},
-		"never a gRPC group":                        {arrange: func(g *demo.Group) { lagging(g); g.Clients[0].ID = "web-1@41@0@k3x9z0a" }, probes: sources.ProbeAll},
-		"never while the retry queue has no offset": {arrange: func(g *demo.Group) { lagging(g); g.Uncommitted = true }, probes: sources.ProbeAll},
+		"not a healthy group":        {arrange: func(*demo.Group) {}},
+		"a healthy group on screen":  {arrange: func(*demo.Group) {}, onScreen: true, asked: true},
+		"a healthy group on request": {arrange: func(*demo.Group) {}, probes: sources.ProbeAll, asked: true},
+		"a lagging group":            {arrange: lagging, asked: true},
+		"a failing group": {arrange: func(g *demo.Group) { g.Clients[0].Failing = 0.1 },
+			asked: true},
+		"a group that filters by tag": {arrange: func(g *demo.Group) { g.Clients[1].Selector = "A" },
+			asked: true},
+		"nobody, when turned off": {arrange: lagging, probes: sources.ProbeNone, onScreen: true},
+		"never a pull group": {arrange: func(g *demo.Group) { lagging(g); g.Pulls = true },
+			probes: sources.ProbeAll},
+		"never a gRPC group": {arrange: func(g *demo.Group) { lagging(g); g.Clients[0].ID = "web-1@41@0@k3x9z0a" },
+			probes: sources.ProbeAll},
+		"never while the retry queue has no offset": {arrange: func(g *demo.Group) { lagging(g); g.Uncommitted = true },
+			probes: sources.ProbeAll},
 		"never while a queue with messages has no offset": {probes: sources.ProbeAll, arrange: func(g *demo.Group) {
 			g.Uncommitted, g.Clients[0].Hangs, g.Clients[0].Failing = true, 1, 0.5
 		}},
@@ -63,7 +68,10 @@ func TestFaultsAreNamedFromTheBrokerAlone(t *testing.T) {
 			b.Topics, g.Topics, g.Uncommitted = append(b.Topics, other), append(g.Topics, other), true
 			g.Clients[0].Only, g.Clients[1].Only = g.Topics[0], other
 		},
-		"consumer-skew/slow-member": func(b *demo.Rocket, g *demo.Group) { b.At(30*time.Second, func() { g.Clients[1].Speed = 4 }) },
+		"consumer-skew/slow-member": func(b *demo.Rocket, g *demo.Group) {
+			b.At(30*time.Second,
+				func() { g.Clients[1].Speed = 4 })
+		},
 		"offset-skip": func(b *demo.Rocket, g *demo.Group) {
 			g.Clients[0].Speed, g.Clients[1].Speed = 3, 3
 			b.At(70*time.Second, func() { g.SkipToEnd() })
@@ -105,7 +113,8 @@ func TestRocketMQSparesTheBrokerWhenClientsHang(t *testing.T) {
 	asked := b.Requests()["307"]
 	b.Do(func() {
 		if b.MostRelayed > 2 || asked == 0 || asked > 6 {
-			t.Errorf("six silent clients were asked %d times within their minute of rest, up to %d at once", asked, b.MostRelayed)
+			t.Errorf("six silent clients were asked %d times within their minute of rest, up to %d at once", asked,
+				b.MostRelayed)
 		}
 	})
 }
@@ -115,7 +124,8 @@ func TestAClientInManyGroupsIsAskedOneThingAtATime(t *testing.T) {
 	clock := longAgo()
 	b := demo.NewRocket(clock)
 	for i := range 4 {
-		b.Add(fmt.Sprint("g", i), &demo.Topic{Name: fmt.Sprint("t", i), Queues: 2}, &demo.Client{ID: "one-process", Frozen: true})
+		b.Add(fmt.Sprint("g", i), &demo.Topic{Name: fmt.Sprint("t", i), Queues: 2},
+			&demo.Client{ID: "one-process", Frozen: true})
 	}
 	launch(t, b)
 	newRig(t, b.URL, clock, probing(sources.ProbeAll)).until(10 * time.Second)

@@ -64,7 +64,11 @@ func (r *recognising) recognise(ctx context.Context) (string, error) {
 	case emqx && !rabbit:
 		return EMQX, nil
 	default:
-		return "", fmt.Errorf("cannot tell which broker is at %s: start the URL with rabbitmq:// or emqx:// (RocketMQ is read through its name server, rocketmq://)", r.settings.Target.Base())
+		return "", fmt.Errorf(
+			"cannot tell which broker is at %s: start the URL with rabbitmq:// or emqx:// (RocketMQ is read through its name "+
+				"server, rocketmq://)",
+			r.settings.Target.Base(),
+		)
 	}
 }
 

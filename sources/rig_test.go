@@ -53,7 +53,10 @@ type raised struct {
 }
 
 func newRig(t *testing.T, url string, clock sources.Clock, adjust ...func(*sources.Settings)) *rig {
-	settings := sources.Settings{Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: 20 * time.Second, Clock: clock, Log: slog.New(slog.DiscardHandler)}
+	settings := sources.Settings{
+		Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})),
+		Timeout: 20 * time.Second, Clock: clock, Log: slog.New(slog.DiscardHandler),
+	}
 	for _, change := range adjust {
 		change(&settings)
 	}
@@ -66,13 +69,19 @@ func newRig(t *testing.T, url string, clock sources.Clock, adjust ...func(*sourc
 	default:
 		r.source = must(rocketmq.Adapter.Open(settings))
 	}
-	entry := watch.Entry{Origin: recording.Origin{Name: "broker"}, Source: &unhurried{r.source, clock}, Clock: clock, Cost: settings.Dialer.Cost}
-	r.Watcher = watch.New([]watch.Entry{entry}, watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Log: settings.Log, OnNews: func(news watch.News) {
-		for _, f := range news.Raised {
-			r.raised = append(r.raised, raised{f, news.Source.At.Sub(model.TimeOf(r.start))})
-		}
-		r.marks, r.past = append(r.marks, news.Remarks...), append(r.past, news.Source.Estate)
-	}})
+	entry := watch.Entry{
+		Origin: recording.Origin{Name: "broker"}, Source: &unhurried{r.source, clock}, Clock: clock,
+		Cost: settings.Dialer.Cost,
+	}
+	r.Watcher = watch.New(
+		[]watch.Entry{entry},
+		watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Log: settings.Log, OnNews: func(news watch.News) {
+			for _, f := range news.Raised {
+				r.raised = append(r.raised, raised{f, news.Source.At.Sub(model.TimeOf(r.start))})
+			}
+			r.marks, r.past = append(r.marks, news.Remarks...), append(r.past, news.Source.Estate)
+		}},
+	)
 	t.Cleanup(func() { r.Close() })
 	return r
 }
@@ -149,10 +158,13 @@ func (r *rig) expect(want verdict) {
 			if named < 0 {
 				named = f.after
 			}
-			if clients := slices.Sorted(slices.Values(f.Clients)); want.culprits != nil && !slices.Equal(clients, slices.Sorted(slices.Values(want.culprits))) {
+			if clients := slices.Sorted(slices.Values(f.Clients)); want.culprits != nil &&
+				!slices.Equal(clients, slices.Sorted(slices.Values(want.culprits))) {
 				r.t.Errorf("%s blames %q, and the culprits are %q", full, clients, want.culprits)
 			}
-			if text := fmt.Sprint(f.Summary, f.Evidence, f.Remedy); len(f.Evidence) == 0 || len(f.Remedy) == 0 || strings.Contains(text, "%!") || strings.Contains(text, "NaN") {
+			if text := fmt.Sprint(f.Summary, f.Evidence, f.Remedy); len(f.Evidence) == 0 || len(f.Remedy) == 0 ||
+				strings.Contains(text, "%!") ||
+				strings.Contains(text, "NaN") {
 				r.t.Errorf("badly told: %s", text)
 			}
 		case f.Severity > diagnose.Info && !slices.Contains(want.also, f.Code) && !slices.Contains(want.also, full):

@@ -15,7 +15,8 @@ import (
 
 // Each estate is too large to be listed in every poll, and the fault is on a row that nobody looks at.
 
-// crowdedRabbit has one busy queue. A third of the others hold a standing backlog, which must not take all the attention.
+// crowdedRabbit has one busy queue. A third of the others hold a standing backlog, which must not take all the
+// attention.
 func crowdedRabbit() (*demo.Rabbit, *demo.Clock, *demo.Queue) {
 	clock := longAgo()
 	b := demo.NewRabbit(clock)
@@ -42,7 +43,8 @@ func TestAFaultIsFoundOnAnyOfManyQueues(t *testing.T) {
 			b, clock, victim := crowdedRabbit()
 			b.At(41*time.Second, func() { fault(victim) })
 			launch(t, b)
-			newRig(t, b.URL, clock).until(80 * time.Second).expect(verdict{code: want, by: 71 * time.Second, also: []string{"consumer-skew/slow-member"}})
+			newRig(t, b.URL, clock).until(
+				80 * time.Second).expect(verdict{code: want, by: 71 * time.Second, also: []string{"consumer-skew/slow-member"}})
 			if lists := b.Requests()["GET /api/queues"]; lists > 10 {
 				t.Errorf("listed every queue %d times", lists)
 			}
@@ -59,7 +61,9 @@ func TestRejectsThatLeaveNoDepthAreTracedAmongManyQueues(t *testing.T) {
 				b.NoMetrics = noMetrics
 				b.At(start, func() { victim.Workers[1].Rejects = true })
 				launch(t, b)
-				newRig(t, b.URL, clock).until(start + 35*time.Second).expect(verdict{code: "messages-rejected", culprits: []string{"w-2"}, by: start + 30*time.Second})
+				newRig(t, b.URL, clock).until(
+					start + 35*time.Second,
+				).expect(verdict{code: "messages-rejected", culprits: []string{"w-2"}, by: start + 30*time.Second})
 			})
 		}
 	}
@@ -87,7 +91,8 @@ func TestASearchByClientReadsTheConsumersOfEveryQueue(t *testing.T) {
 	}
 	r.Look(nil, true)
 	q := r.until(50 * time.Second).queue(busy.Name)
-	if wanted := (filter.Filter{Client: filter.ParsePattern("w-2")}); !q.Passes(&wanted) || q.Attached.Float() != 3 || q.Consumers[1].Load.Known() {
+	if wanted := (filter.Filter{Client: filter.ParsePattern("w-2")}); !q.Passes(&wanted) || q.Attached.Float() != 3 ||
+		q.Consumers[1].Load.Known() {
 		t.Errorf("three consumers with unknown loads were due: %+v", q.Consumers)
 	}
 	if lists := b.Requests()["GET /api/consumers"]; lists != 1 {
@@ -105,12 +110,16 @@ func TestADroppingClientIsNamedAmongThousands(t *testing.T) {
 	clock := longAgo()
 	e := demo.NewEMQX(clock)
 	for i := range 2500 {
-		e.Connect(&demo.Session{ID: fmt.Sprint("device-", i), Topics: []string{fmt.Sprint("to/", i)}, Speed: 10, MaxQueue: 20})
+		e.Connect(
+			&demo.Session{ID: fmt.Sprint("device-", i), Topics: []string{fmt.Sprint("to/", i)}, Speed: 10, MaxQueue: 20},
+		)
 	}
 	e.At(31*time.Second, func() { e.Flows = []*demo.Flow{flow("pub", "to/1234", 200)} })
 	launch(t, e)
 	r := newRig(t, e.URL, clock).until(60 * time.Second)
-	if r.expect(verdict{code: "queue-overflow", culprits: []string{"device-1234"}, by: 51 * time.Second}); len(r.estate().Queues) != 2500 {
+	if r.expect(verdict{code: "queue-overflow", culprits: []string{"device-1234"}, by: 51 * time.Second}); len(
+		r.estate().Queues,
+	) != 2500 {
 		t.Errorf("%d sessions are listed", len(r.estate().Queues))
 	}
 	if first := r.past[0]; first.Broker.Loading == "" || len(first.Queues) == 0 {
@@ -138,7 +147,12 @@ func TestLopsidedDealingIsFoundAmongThousands(t *testing.T) {
 	clock := longAgo()
 	e := demo.NewEMQX(clock)
 	for i := range 1200 {
-		e.Connect(&demo.Session{ID: fmt.Sprint("device-", i), Topics: []string{map[bool]string{true: "$share/g/jobs", false: "quiet"}[i < 3]}, Speed: 200})
+		e.Connect(
+			&demo.Session{
+				ID: fmt.Sprint("device-", i), Topics: []string{map[bool]string{true: "$share/g/jobs", false: "quiet"}[i < 3]},
+				Speed: 200,
+			},
+		)
 	}
 	e.Strategy, e.Flows = "sticky", []*demo.Flow{flow("pub", "jobs", 50)}
 	launch(t, e)
@@ -175,11 +189,13 @@ func TestActiveGroupsAreReadBeforeDormantOnes(t *testing.T) {
 	launch(t, b)
 	r := newRig(t, b.URL, clock).until(40 * time.Second)
 	for _, estate := range r.past[3 : len(r.past)-1] {
-		if i := slices.IndexFunc(estate.Queues, func(q *history.Queue) bool { return q.Scope == "g277" }); estate.Queues[i].ObservedAt != estate.At {
+		planted := func(q *history.Queue) bool { return q.Scope == "g277" }
+		if i := slices.IndexFunc(estate.Queues, planted); estate.Queues[i].ObservedAt != estate.At {
 			t.Fatal("a poll passed over the one group that has a client")
 		}
 	}
-	if len(r.estate().Queues) != 600 || slices.ContainsFunc(r.estate().Queues, func(q *history.Queue) bool { return q.ObservedAt == q.FirstSeen }) {
+	if len(r.estate().Queues) != 600 ||
+		slices.ContainsFunc(r.estate().Queues, func(q *history.Queue) bool { return q.ObservedAt == q.FirstSeen }) {
 		t.Error("some dormant group has not had a second turn")
 	}
 }

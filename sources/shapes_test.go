@@ -32,7 +32,13 @@ func TestHealthyShapesRaiseNothing(t *testing.T) {
 		for range shapes {
 			crew, prefetch := int(v.spread(1, 30)), []int{0, 1, 10, 250}[v.IntN(4)]
 			traffic, speed := v.load(crew)
-			r.Queues = append(r.Queues, &demo.Queue{Name: fmt.Sprint(traffic, crew, speed, prefetch), Traffic: traffic, Workers: demo.Workers(crew, demo.Worker{Tag: "w", Speed: speed, Prefetch: prefetch})})
+			r.Queues = append(
+				r.Queues,
+				&demo.Queue{
+					Name: fmt.Sprint(traffic, crew, speed, prefetch), Traffic: traffic,
+					Workers: demo.Workers(crew, demo.Worker{Tag: "w", Speed: speed, Prefetch: prefetch}),
+				},
+			)
 		}
 		return healthy(v, r, &r.URL)
 	})
@@ -43,7 +49,8 @@ func TestHealthyShapesRaiseNothing(t *testing.T) {
 			traffic, speed := v.load(1)
 			var clients []*demo.Client
 			for i := range crew { // each can do the largest share
-				clients = append(clients, &demo.Client{ID: fmt.Sprint("c", i), Speed: speed * math.Ceil(float64(queues)/float64(crew)) / float64(queues)})
+				clients = append(clients,
+					&demo.Client{ID: fmt.Sprint("c", i), Speed: speed * math.Ceil(float64(queues)/float64(crew)) / float64(queues)})
 			}
 			name := fmt.Sprint(traffic, crew, speed, queues)
 			r.Add(name, &demo.Topic{Name: name, Queues: queues, Traffic: traffic}, clients...)

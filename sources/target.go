@@ -28,14 +28,17 @@ type Target struct {
 var insteadOf = map[string]string{
 	"amqp": "rabbitmq://USER@%s:15672", "amqps": "rabbitmq+https://USER@%s:15671",
 	"mqtt": "emqx://KEY@%s:18083", "mqtts": "emqx+https://KEY@%s:18084",
-	"tcp": "emqx://KEY@%s:18083", "ssl": "emqx+https://KEY@%s:18084", "ws": "emqx://KEY@%s:18083", "wss": "emqx+https://KEY@%s:18084",
+	"tcp": "emqx://KEY@%s:18083", "ssl": "emqx+https://KEY@%s:18084", "ws": "emqx://KEY@%s:18083",
+	"wss": "emqx+https://KEY@%s:18084",
 }
 
 var (
 	nextOption = regexp.MustCompile(`&[a-z_]+=`)
 	hostName   = regexp.MustCompile(`^[\pL\pN_.-]+$`)
 	schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]{0,20}$`)
-	apiPath    = regexp.MustCompile(`(/api(/v\d)?(/(overview|queues|nodes|clients|status|connections|channels|exchanges)(/.*)?)?|/index\.html)?/*$`)
+	apiPath    = regexp.MustCompile(
+		`(/api(/v\d)?(/(overview|queues|nodes|clients|status|connections|channels|exchanges)(/.*)?)?|/index\.html)?/*$`,
+	)
 )
 
 // ParseTarget reads a source URL as people type and paste it: a password may
@@ -103,9 +106,11 @@ func WithPort(address, defaultPort string) (string, error) {
 	if err != nil {
 		host, port = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), defaultPort
 	} else if n, err := strconv.Atoi(port); err != nil || n < 1 || n > 65535 {
-		return "", errors.New("the port is not a number from 1 to 65535; credentials go before the host, as in USER:PASSWORD@host:port")
+		return "", errors.New("the port is not a number from 1 to 65535; credentials go before the host, as in " +
+			"USER:PASSWORD@host:port")
 	}
-	if ip, _, _ := strings.Cut(host, "%"); !hostName.MatchString(host) && (net.ParseIP(ip) == nil || text.Inert(host) != host || strings.ContainsAny(host, "[]")) {
+	if ip, _, _ := strings.Cut(host, "%"); !hostName.MatchString(host) &&
+		(net.ParseIP(ip) == nil || text.Inert(host) != host || strings.ContainsAny(host, "[]")) {
 		return "", errors.New("the host is neither a name nor an address; an IPv6 address is written [::1]:port")
 	}
 	return net.JoinHostPort(unescape(host), port), nil

@@ -36,7 +36,8 @@ func TestSourceURLsAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%s: %v", text, err)
 			continue
 		}
-		if got := strings.TrimSuffix(fmt.Sprintf("%s %s %s:%s %v %v", target.Kind, target.Base(), target.User, target.Password, target.Query, target.Hosts[1:]), " []"); got != want {
+		if got := strings.TrimSuffix(fmt.Sprintf("%s %s %s:%s %v %v", target.Kind, target.Base(), target.User,
+			target.Password, target.Query, target.Hosts[1:]), " []"); got != want {
 			t.Errorf("%s\n got %s\nwant %s", text, got, want)
 		}
 	}
@@ -57,14 +58,16 @@ func TestBadSourceURLsNameTheCauseAndNotThePassword(t *testing.T) {
 		"http://host/nodes/rabbit@other":               "either of two hosts",
 		"u:hunter2@h://x":                              "starts with",
 	} {
-		if _, err := cli.Adapters.ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := cli.Adapters.ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
 }
 
 func FuzzParseTarget(f *testing.F) {
-	for _, seed := range []string{"rabbitmq://u:p@h:1/x?vhost=a", "http://h/#/a@b", "rocketmq://[::1],b;c", "emqx://?mqtt=", "amqp://[fe80::1%25eth0]"} {
+	for _, seed := range []string{"rabbitmq://u:p@h:1/x?vhost=a", "http://h/#/a@b", "rocketmq://[::1],b;c",
+		"emqx://?mqtt=", "amqp://[fe80::1%25eth0]"} {
 		f.Add(seed, "p@/#%")
 	}
 	f.Fuzz(func(t *testing.T, text, password string) {
@@ -74,12 +77,14 @@ func FuzzParseTarget(f *testing.F) {
 			}
 		}
 		// Whatever follows the host, the password goes nowhere else.
-		if target, err := cli.Adapters.ParseTarget("http://user:secret@host:1/" + text); err == nil && target.Hosts[0] != "host:1" {
+		if target, err := cli.Adapters.ParseTarget("http://user:secret@host:1/" + text); err == nil &&
+			target.Hosts[0] != "host:1" {
 			t.Errorf("with the path %q the host is %q", text, target.Hosts[0])
 		}
 		// Whatever the password, all of it goes to the host after it, or to none.
 		target, err := cli.Adapters.ParseTarget("emqx://user:x" + password + "@host")
-		if whole := err == nil && target.User != "" && !strings.Contains(password, "@"); whole && target.Hosts[0] != "host:18083" {
+		if whole := err == nil && target.User != "" && !strings.Contains(password, "@"); whole &&
+			target.Hosts[0] != "host:18083" {
 			t.Errorf("with the password %q the host is %q", password, target.Hosts[0])
 		}
 	})

@@ -80,7 +80,8 @@ func (s *Screen) save() tea.Cmd {
 			if s.statusEnds = 0; err != nil {
 				s.page = s.notice("NOT SAVED", err.Error())
 			} else {
-				s.page = s.notice("SAVED", "The report, for a ticket:", base+".md", "The recording, which mqtriage opens as a source:", base+".mqrec")
+				s.page = s.notice("SAVED", "The report, for a ticket:", base+".md",
+					"The recording, which mqtriage opens as a source:", base+".mqrec")
 			}
 			return nil
 		})
@@ -100,7 +101,8 @@ func saveBoth(w *watch.Watcher, lens watch.Lens, base string) error {
 
 // toggleFeed acts on the selected queue's source if that has a feed, or else on the first that has.
 func (s *Screen) toggleFeed() tea.Cmd {
-	candidates := keep(s.watcher.Snapshot().Sources, func(source *watch.SourceView) bool { return s.watcher.Feed(source.Name) != nil })
+	candidates := keep(s.watcher.Snapshot().Sources,
+		func(source *watch.SourceView) bool { return s.watcher.Feed(source.Name) != nil })
 	if len(candidates) == 0 {
 		s.say("none of these sources has a feed of single drops; their counters fill the log")
 		return nil
@@ -131,9 +133,13 @@ func (s *Screen) toggleFeed() tea.Cmd {
 
 func (s *Screen) feedPage(source, plan string) *page {
 	p := s.notice("TURN ON THE DROP FEED OF "+source+"?", slices.Concat(
-		[]string{"It names each dropped message's topic and client, and copies no payload. It takes a temporary rule, which is a write to the broker, and slows the publishers of dropped messages."},
+		[]string{
+			"It names each dropped message's topic and client, and copies no payload. It takes a temporary rule, which is a " +
+				"write to the broker, and slows the publishers of dropped messages.",
+		},
 		strings.Split(plan, "\n"),
-		[]string{"The rule is deleted when you quit. If mqtriage is killed, it falls silent within minutes."})...)
+		[]string{"The rule is deleted when you quit. If mqtriage is killed, it falls silent within minutes."},
+	)...)
 	p.hints = []string{"y turn it on", "n leave it off"}
 	p.confirm = func() tea.Cmd {
 		s.page = nil

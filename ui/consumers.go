@@ -60,7 +60,8 @@ func (p *consumersPane) lines(s *Screen, width, height int) []string {
 		return r.Address
 	}
 	label := func(r *history.Consumer) string { return report.Label(q, r, p.culprits) }
-	addressWidth, heldWidth, labelWidth := widest(rows, 0, 24, address), widest(rows, 7, 14, report.Held), widest(rows, 9, width/6, label)
+	addressWidth, heldWidth, labelWidth := widest(rows, 0, 24, address), widest(rows, 7, 14,
+		report.Held), widest(rows, 9, width/6, label)
 	if width < 70 {
 		addressWidth = 0
 	}
@@ -80,9 +81,11 @@ func (p *consumersPane) lines(s *Screen, width, height int) []string {
 		if f := p.culprits[r.Key]; f != nil {
 			severity, bar, remark = f.Severity, t.severity[f.Severity], t.severity[f.Severity]
 		}
-		l := s.row(p, selected, severity, width).left(s.emphasis(p, selected), r.ID, idWidth).left(t.dim, address(r), addressWidth)
+		l := s.row(p, selected, severity, width).left(s.emphasis(p, selected), r.ID,
+			idWidth).left(t.dim, address(r), addressWidth)
 		l.left(bar, report.Bar(r.Load.Float()/busiest, barWidth), l.room-heldWidth-labelWidth-17)
-		l.right(plain, text.Rate(r.Load.Float()), 6).right(plain, text.Percent(r.Share.Float()), 5).right(plain, report.Held(r), heldWidth)
+		l.right(plain, text.Rate(r.Load.Float()), 6).right(plain, text.Percent(r.Share.Float()),
+			5).right(plain, report.Held(r), heldWidth)
 		lines = append(lines, l.gap(1).add(remark, label(r)).String())
 	}
 	if len(rows) == 0 {

@@ -56,12 +56,13 @@ func (p *dropsPane) lines(s *Screen, width, height int) []string {
 			unnamed += pending.Count
 		}
 	}
+	feedIsOff := func(source *watch.SourceView) bool { return source.Broker.Feed == model.FeedOff }
 	if s.drops.pinned {
 		about = append(about, position(s.drops.top, len(rows), len(s.drops.rows))+", G follows")
 		if len(s.board.drops) >= loss.LogLines {
 			about = append(about, "older lines are only in the totals")
 		}
-	} else if slices.ContainsFunc(s.board.Sources, func(source *watch.SourceView) bool { return source.Broker.Feed == model.FeedOff }) && !s.board.Replay {
+	} else if slices.ContainsFunc(s.board.Sources, feedIsOff) && !s.board.Replay {
 		about = append(about, "e: single drops")
 	}
 	if unnamed > 0 {
@@ -90,7 +91,8 @@ type dropColumns struct{ reason, place, who, amount, standing int }
 
 func layOutDrops(rows []*loss.Entry, width int) dropColumns {
 	c := dropColumns{
-		reason: widest(rows, 14, 20, func(d *loss.Entry) string { return d.Reason }), amount: widest(rows, 6, 12, (*loss.Entry).Amount),
+		reason: widest(rows, 14, 20,
+			func(d *loss.Entry) string { return d.Reason }), amount: widest(rows, 6, 12, (*loss.Entry).Amount),
 		standing: widest(rows, 8, width/4, report.Standing),
 	}
 	free := width - c.reason - c.amount - c.standing - 5
@@ -112,7 +114,11 @@ func (s *Screen) dropCells(l *line, d *loss.Entry, c dropColumns, emphasis style
 	if _, fate, found := strings.Cut(standing, ", "); found && len(standing) > c.standing {
 		standing = fate
 	}
-	return l.left(emphasis, d.Reason, c.reason).left(emphasis, place, c.place).left(t.dim, who, c.who).right(amount, d.Amount(), c.amount).add(t.dim, standing)
+	return l.left(emphasis, d.Reason, c.reason).left(emphasis, place, c.place).left(t.dim, who, c.who).right(
+		amount,
+		d.Amount(),
+		c.amount,
+	).add(t.dim, standing)
 }
 
 // lossPage totals the drops since watching began.
@@ -120,11 +126,26 @@ func (s *Screen) lossPage() *page {
 	return &page{title: "LOSS", write: func(width int) []string {
 		t, doc := &s.theme, s.newProse(width)
 		drops, totals := report.Tally(s.board.Snapshot, &s.lens.Filter)
-		doc.paragraph(1, t.bold, "Lost "+report.Lost(totals, s.board.Sources)+" since watching began; "+text.Count(float64(totals.Uncertain))+" maybe lost; "+text.Count(float64(totals.Kept))+" dropped and not lost")
-		doc.paragraph(1, t.dim, "event: the broker reported that message. counted: an exact counter moved. inferred: worked out from gauges, ≥ a lower bound, ~ an estimate.")
+		doc.paragraph(
+			1,
+			t.bold,
+			"Lost "+report.Lost(totals, s.board.Sources)+" since watching began; "+text.Count(
+				float64(totals.Uncertain))+" maybe lost; "+text.Count(float64(totals.Kept))+" dropped and not lost",
+		)
+		doc.paragraph(
+			1, t.dim,
+			"event: the broker reported that message. counted: an exact counter moved. inferred: worked out from gauges, ≥ a "+
+				"lower bound, ~ an estimate.",
+		)
 		doc.heading("By reason")
 		for _, sum := range report.ByReason(drops) {
-			doc.add(doc.line().left(t.dim, sum.Source, s.board.sourceWidth).left(plain, sum.Reason, 20).right(plain, sum.Amount(), 12).add(t.dim, report.Standing(sum)))
+			doc.add(
+				doc.line().left(t.dim, sum.Source, s.board.sourceWidth).left(plain, sum.Reason,
+					20).right(plain, sum.Amount(), 12).add(
+					t.dim,
+					report.Standing(sum),
+				),
+			)
 		}
 		doc.heading("Largest")
 		slices.SortStableFunc(drops, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })

@@ -66,7 +66,8 @@ func (p *findingsPane) lines(s *Screen, width, height int) []string {
 	for i, f := range rows {
 		selected := s.findings.isSelected(i)
 		l := s.row(p, selected, f.Severity, width).left(t.dim, f.Source, s.board.sourceWidth)
-		l.left(s.emphasis(p, selected), report.Indent(f)+f.Summary, l.room-5).right(t.dim, text.Duration(s.moment().Sub(f.Since)), 4)
+		l.left(s.emphasis(p, selected), report.Indent(f)+f.Summary, l.room-5).right(t.dim,
+			text.Duration(s.moment().Sub(f.Since)), 4)
 		lines = append(lines, l.String())
 	}
 	if len(rows) == 0 {
@@ -77,10 +78,11 @@ func (p *findingsPane) lines(s *Screen, width, height int) []string {
 
 // noFindings says "nothing is wrong" only when it is known.
 func (s *Screen) noFindings(width int) string {
+	unsound := func(source *watch.SourceView) bool { return source.State(s.moment()) != history.OK }
 	switch sources := s.board.Sources; {
 	case !s.lens.Filter.Empty() || slices.ContainsFunc(sources, (*watch.SourceView).Watching):
 		return s.nothing(width, "watching: too little history yet to rule out a fault")
-	case slices.ContainsFunc(sources, func(source *watch.SourceView) bool { return source.State(s.moment()) != history.OK }):
+	case slices.ContainsFunc(sources, unsound):
 		return s.nothing(width, "none in what can be read; i says what cannot")
 	case s.findings.muted > 0:
 		return s.nothing(width, "none but the muted; M shows those again")
@@ -99,7 +101,11 @@ func (why) lines(s *Screen, width, height int) []string {
 	if !chosen {
 		return nil
 	}
-	lines := append([]string{newLine(width).add(s.theme.title, " WHY ").add(s.theme.dim, " "+report.Code(f)).rule(s.theme.dim, 0).String()}, s.story(f, width, false)...)
+	lines := append(
+		[]string{
+			newLine(width).add(s.theme.title, " WHY ").add(s.theme.dim, " "+report.Code(f)).rule(s.theme.dim, 0).String(),
+		},
+		s.story(f, width, false)...)
 	if len(lines) > height && height > 1 {
 		lines[height-1] = newLine(width).gap(3).add(s.theme.dim, "… enter shows the rest").String()
 	}
@@ -134,7 +140,8 @@ func (s *Screen) findingPage(f *diagnose.Finding) *page {
 	p.copied = func() string { return strings.Join(report.Story(f), "\n") }
 	p.write = func(width int) []string {
 		doc, state := s.newProse(width), ", no longer standing"
-		if at := slices.IndexFunc(s.findings.rows, func(other *diagnose.Finding) bool { return other.Key == f.Key }); at >= 0 {
+		same := func(other *diagnose.Finding) bool { return other.Key == f.Key }
+		if at := slices.IndexFunc(s.findings.rows, same); at >= 0 {
 			f, state = s.findings.rows[at], ""
 		}
 		doc.paragraph(1, s.theme.severity[f.Severity], report.Mark(f.Severity)+" "+f.Summary)

@@ -32,9 +32,14 @@ func (s *Screen) header(width, height int) []string {
 		mark, look, word := s.health(source)
 		left.gap(2).add(look, mark).gap(1).add(plain, text.Clip(source.Name, 16)).add(look, strings.TrimRight(" "+word, " "))
 	}
-	lines := []string{left.String() + newLine(min(width, right)).add(t.severity[diagnose.Warning], caution).add(lostStyle, lost).gap(2).add(plain, report.Clock(at)).String()}
+	lines := []string{
+		left.String() + newLine(min(width, right)).add(t.severity[diagnose.Warning], caution).add(lostStyle, lost).gap(
+			2,
+		).add(plain, report.Clock(at)).String(),
+	}
 	if banner := s.travelBanner(); banner != "" {
-		lines = append(lines, newLine(width).add(t.banner, " "+banner+strings.Repeat(" ", max(0, width-1-widthOf(banner)))).String())
+		lines = append(lines,
+			newLine(width).add(t.banner, " "+banner+strings.Repeat(" ", max(0, width-1-widthOf(banner)))).String())
 	}
 	if filters := s.filterLine(width); filters != "" {
 		lines = append(lines, filters)
@@ -97,7 +102,11 @@ func summary(source *watch.SourceView) string {
 	}
 	parts = append(parts, text.Plural(len(source.Queues), "queue"), "polled each "+text.Duration(source.Broker.Pace))
 	if health := source.Health; health.RequestRate.Known() {
-		parts = append(parts, fmt.Sprintf("costs %s requests/s, %s kB/s", text.Rate(health.RequestRate.Float()), text.Rate(health.ByteRate.Float()/1000)))
+		parts = append(
+			parts,
+			fmt.Sprintf("costs %s requests/s, %s kB/s", text.Rate(health.RequestRate.Float()),
+				text.Rate(health.ByteRate.Float()/1000)),
+		)
 	}
 	if feed := source.Broker.Feed; feed != "" {
 		parts = append(parts, "drop feed "+string(feed))
@@ -123,7 +132,10 @@ func (s *Screen) filterLine(width int) string {
 
 func (s *Screen) footer(width int) string {
 	t, l := &s.theme, newLine(width).gap(1)
-	hints := []string{"/ filter", "t topic", "c client", "enter why", "tab pane", "space pause", "[ rewind", "T timeline", "s sort", "z zoom", "m mute", "w save", "i sources"}
+	hints := []string{
+		"/ filter", "t topic", "c client", "enter why", "tab pane", "space pause", "[ rewind", "T timeline", "s sort",
+		"z zoom", "m mute", "w save", "i sources",
+	}
 	switch {
 	case s.typing != nil:
 		s.typing.draw(l, t)
@@ -135,7 +147,11 @@ func (s *Screen) footer(width int) string {
 	case s.onTimeline:
 		hints = []string{"enter go to that moment", "↑↓ move", "! findings only", "esc back"}
 	case s.travel.moment != 0 && s.travel.held == nil:
-		hints = []string{"[ ] 5s", "{ } 1m", "space " + map[bool]string{true: "pause", false: "play"}[s.travel.playing], "+ - speed", "L " + cmp.Or(map[bool]string{true: "end"}[s.board.Replay], "live"), "T timeline", "enter why", "tab pane", "/ filter"}
+		hints = []string{
+			"[ ] 5s", "{ } 1m", "space " + map[bool]string{true: "pause", false: "play"}[s.travel.playing], "+ - speed",
+			"L " + cmp.Or(map[bool]string{true: "end"}[s.board.Replay], "live"), "T timeline", "enter why", "tab pane",
+			"/ filter",
+		}
 	}
 	always := []string{"? help", "q quit"}
 	if s.typing != nil {
@@ -143,7 +159,8 @@ func (s *Screen) footer(width int) string {
 	}
 	spare := widthOf(strings.Join(always, "  "))
 	for i, hint := range slices.Concat(hints, always) {
-		if split := max(strings.IndexByte(hint, ' '), strings.LastIndexAny(hint, "]}-#")+1); i >= len(hints) || widthOf(hint)+2+spare <= l.room {
+		if split := max(strings.IndexByte(hint, ' '), strings.LastIndexAny(hint, "]}-#")+1); i >= len(hints) ||
+			widthOf(hint)+2+spare <= l.room {
 			l.add(t.accent, hint[:split]).add(t.dim, hint[split:]).gap(2)
 		}
 	}

@@ -19,7 +19,8 @@ type keyReader struct {
 var (
 	sequenceEnd = regexp.MustCompile(`^[\[O]([ABCDHFZ]|[1-6]~)`)
 	sequences   = map[string]tea.KeyType{
-		"A": tea.KeyUp, "B": tea.KeyDown, "C": tea.KeyRight, "D": tea.KeyLeft, "H": tea.KeyHome, "F": tea.KeyEnd, "Z": tea.KeyShiftTab,
+		"A": tea.KeyUp, "B": tea.KeyDown, "C": tea.KeyRight, "D": tea.KeyLeft, "H": tea.KeyHome, "F": tea.KeyEnd,
+		"Z":  tea.KeyShiftTab,
 		"1~": tea.KeyHome, "2~": tea.KeyInsert, "3~": tea.KeyDelete, "4~": tea.KeyEnd, "5~": tea.KeyPgUp, "6~": tea.KeyPgDown,
 	}
 )

@@ -28,7 +28,15 @@ func (s *Screen) queuePage(q *history.Queue) *page {
 		doc := s.newProse(width)
 		doc.paragraph(1, s.theme.bold, q.Name)
 		outlook, _ := report.Outlook(q, s.moment())
-		doc.paragraph(1, plain, strings.TrimSuffix(fmt.Sprintf("depth %s · %s/s in · %s/s out · %s", report.Depth(q), text.Rate(q.Flow.In.Float()), text.Rate(q.Flow.Out.Float()), outlook), " · "))
+		doc.paragraph(
+			1,
+			plain,
+			strings.TrimSuffix(
+				fmt.Sprintf("depth %s · %s/s in · %s/s out · %s", report.Depth(q), text.Rate(q.Flow.In.Float()),
+					text.Rate(q.Flow.Out.Float()), outlook),
+				" · ",
+			),
+		)
 		doc.paragraph(1, s.theme.dim, s.particulars(q))
 		for _, f := range s.board.blame.On(q) {
 			doc.paragraph(1, s.theme.severity[f.Severity], report.Mark(f.Severity)+" "+f.Summary)
@@ -73,9 +81,16 @@ func (s *Screen) chart(q *history.Queue, width int) []string {
 			}
 		}
 		scale := map[int]string{0: "0", height - 1: text.Count(top)}[y]
-		lines = append(lines, newLine(width).right(s.theme.dim, scale, axis-2).add(s.theme.dim, "│").add(s.theme.accent, string(cells)).String())
+		lines = append(lines,
+			newLine(width).right(s.theme.dim, scale, axis-2).add(s.theme.dim, "│").add(s.theme.accent, string(cells)).String())
 	}
-	return append(lines, newLine(width).gap(axis).left(s.theme.dim, text.Duration(period)+" ago", columns-9).add(s.theme.dim, report.Clock(s.moment())).String())
+	return append(
+		lines,
+		newLine(width).gap(axis).left(s.theme.dim, text.Duration(period)+" ago", columns-9).add(
+			s.theme.dim,
+			report.Clock(s.moment()),
+		).String(),
+	)
 }
 
 // mostListed bounds a list on a page, which is drawn whole for each frame.
@@ -86,7 +101,8 @@ func (s *Screen) describeContents(doc *prose, q *history.Queue) {
 	if len(notes.Fill) > 0 && q.Depth.Float() > 0 {
 		doc.heading("What fills it, as of " + report.Clock(notes.FillAt))
 		for _, topic := range notes.Fill {
-			l := doc.line().left(plain, topic.Topic, doc.width/3).left(t.accent, report.Bar(float64(topic.Count)/float64(notes.Fill[0].Count), 16), 16)
+			l := doc.line().left(plain, topic.Topic, doc.width/3).left(t.accent,
+				report.Bar(float64(topic.Count)/float64(notes.Fill[0].Count), 16), 16)
 			doc.add(l.right(plain, text.Count(float64(topic.Count)), 6).add(t.dim, " "+topic.Publisher))
 		}
 	}
@@ -110,7 +126,10 @@ func (s *Screen) describeContents(doc *prose, q *history.Queue) {
 	}
 	for i := range q.Consumers[:min(len(q.Consumers), mostListed)] {
 		r := &q.Consumers[i]
-		doc.add(doc.line().add(plain, text.Label(r.ID)).gap(2).add(t.dim, strings.Join(strings.Fields(r.Address+" "+r.User+" "+r.Name+" "+r.Node), " · ")))
+		doc.add(
+			doc.line().add(plain, text.Label(r.ID)).gap(
+				2).add(t.dim, strings.Join(strings.Fields(r.Address+" "+r.User+" "+r.Name+" "+r.Node), " · ")),
+		)
 	}
 	if max(len(q.Topics), len(q.Partitions), len(q.Consumers)) > mostListed {
 		doc.paragraph(1, t.dim, "Lists here stop at "+text.Count(mostListed)+"; list --format json has all.")
@@ -122,7 +141,13 @@ func (s *Screen) listPartitions(doc *prose, q *history.Queue) {
 	for i := range q.Partitions {
 		deepest = max(deepest, report.Lag(q, &q.Partitions[i]).Or(0))
 	}
-	doc.add(doc.line().left(t.dim, "", 16).right(t.dim, "lag", 10).gap(11).right(t.dim, "in/s", 5).right(t.dim, "out/s", 5).add(t.dim, " owner"))
+	doc.add(
+		doc.line().left(t.dim, "", 16).right(t.dim, "lag", 10).gap(11).right(
+			t.dim,
+			"in/s",
+			5,
+		).right(t.dim, "out/s", 5).add(t.dim, " owner"),
+	)
 	for i := range q.Partitions[:min(len(q.Partitions), mostListed)] {
 		p := &q.Partitions[i]
 		owner, look, lag := p.Owner, plain, report.Lag(q, p).Float()
@@ -139,7 +164,14 @@ func (s *Screen) listPartitions(doc *prose, q *history.Queue) {
 		case p.Predicted:
 			owner += " (predicted)"
 		}
-		l := doc.line().left(plain, fmt.Sprintf("%s:%d", text.Clip(p.Node, 12), p.Number), 16).right(plain, text.Count(lag), 10).left(t.accent, report.Bar(lag/deepest, 10), 10)
-		doc.add(l.right(plain, text.Rate(p.Ends.Rate(q.Window())), 5).right(plain, text.Rate(p.Commits.Rate(q.Window())), 5).gap(1).add(look, owner))
+		l := doc.line().left(plain, fmt.Sprintf("%s:%d", text.Clip(p.Node, 12), p.Number), 16).right(plain, text.Count(lag),
+			10).left(t.accent, report.Bar(lag/deepest, 10), 10)
+		doc.add(
+			l.right(plain, text.Rate(p.Ends.Rate(q.Window())), 5).right(plain, text.Rate(p.Commits.Rate(q.Window())),
+				5).gap(1).add(
+				look,
+				owner,
+			),
+		)
 	}
 }

@@ -100,8 +100,17 @@ func (p *queuesPane) lines(s *Screen, width, height int) []string {
 		about = strings.TrimSpace(s.order.String() + " " + about)
 	}
 	title := s.title(p, "QUEUES", width).gap(1)
-	title.left(t.dim, about, title.room-(width-4-c.source-min(1, c.source)-c.name)-1).right(t.dim, "depth", c.depth).gap(1).left(t.dim, "last "+text.Duration(period), c.history)
-	lines := []string{title.right(t.dim, "in/s", c.rate).right(t.dim, "out/s", c.rate).right(t.dim, "consumers", c.consumers).gap(1).left(t.dim, "outlook", c.outlook).String()}
+	title.left(t.dim, about, title.room-(width-4-c.source-min(1, c.source)-c.name)-1).right(t.dim, "depth",
+		c.depth).gap(1).left(
+		t.dim,
+		"last "+text.Duration(period),
+		c.history,
+	)
+	lines := []string{
+		title.right(t.dim, "in/s", c.rate).right(t.dim, "out/s", c.rate).right(t.dim, "consumers", c.consumers).gap(
+			1,
+		).left(t.dim, "outlook", c.outlook).String(),
+	}
 	for i, q := range rows {
 		selected, severity := s.queues.isSelected(i), s.board.blame.Severity(q)
 		figures, spark, outlookStyle := plain, t.accent, t.dim
@@ -116,11 +125,19 @@ func (p *queuesPane) lines(s *Screen, width, height int) []string {
 		}
 		l := s.row(p, selected, severity, width).left(t.dim, q.Source, c.source).left(s.emphasis(p, selected), q.Name, c.name)
 		l.right(figures, report.Depth(q), c.depth).gap(1).left(spark, report.Sparkline(q, at, period, c.history), c.history)
-		l.right(figures, text.Rate(q.Flow.In.Float()), c.rate).right(figures, text.Rate(q.Flow.Out.Float()), c.rate).right(figures, text.Count(q.Attached.Float()), c.consumers)
+		l.right(figures, text.Rate(q.Flow.In.Float()), c.rate).right(figures, text.Rate(q.Flow.Out.Float()),
+			c.rate).right(figures, text.Count(q.Attached.Float()), c.consumers)
 		lines = append(lines, l.gap(1).left(outlookStyle, outlook, c.outlook).String())
 	}
 	if len(rows) == 0 {
-		lines = append(lines, s.nothing(width, map[bool]string{true: "no queue has a finding; ! shows all", false: "no queue or subscriber can be seen"}[s.problemsOnly]))
+		lines = append(
+			lines,
+			s.nothing(
+				width,
+				map[bool]string{true: "no queue has a finding; ! shows all",
+					false: "no queue or subscriber can be seen"}[s.problemsOnly],
+			),
+		)
 	}
 	return lines
 }

@@ -47,7 +47,10 @@ type desk struct {
 }
 
 func entry(name, url string, clock *demo.Clock) watch.Entry {
-	settings := sources.Settings{Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute, Clock: clock, Log: slog.New(slog.DiscardHandler)}
+	settings := sources.Settings{
+		Target: must(cli.Adapters.ParseTarget(url)), Dialer: must(sources.NewDialer(sources.Route{})), Timeout: time.Minute,
+		Clock: clock, Log: slog.New(slog.DiscardHandler),
+	}
 	e := watch.Entry{Origin: recording.Origin{Name: name}, Clock: clock, Cost: settings.Dialer.Cost}
 	if settings.Target.Kind == sources.EMQX {
 		e.Source = must(emqx.Adapter.Open(settings))
@@ -57,21 +60,34 @@ func entry(name, url string, clock *demo.Clock) watch.Entry {
 	return e
 }
 
-// newDesk watches a hoarder from 60 s on and a subscriber that never acks, for two minutes. Every name starts with prefix.
+// newDesk watches a hoarder from 60 s on and a subscriber that never acks, for two minutes. Every name starts with
+// prefix.
 func newDesk(t testing.TB, prefix string) *desk {
 	rabbitClock, mqttClock := demo.NewClock(time.Hour), demo.NewClock(time.Hour)
 	rabbit, mqtt := demo.NewRabbit(rabbitClock), demo.NewEMQX(mqttClock)
-	resize := &demo.Queue{Name: prefix + "resize", Traffic: demo.Traffic{Rate: 20}, Workers: demo.Workers(4, demo.Worker{Tag: prefix + "worker", Speed: 20, Prefetch: 10})}
+	resize := &demo.Queue{
+		Name: prefix + "resize", Traffic: demo.Traffic{Rate: 20},
+		Workers: demo.Workers(4, demo.Worker{Tag: prefix + "worker", Speed: 20, Prefetch: 10}),
+	}
 	resize.Workers[3].Prefetch = 0
-	rabbit.Queues = []*demo.Queue{resize, {Name: prefix + "audit", Traffic: demo.Traffic{Rate: 5}, Workers: demo.Workers(1, demo.Worker{Tag: "auditor", Speed: 20})}}
+	rabbit.Queues = []*demo.Queue{
+		resize,
+		{
+			Name: prefix + "audit", Traffic: demo.Traffic{Rate: 5},
+			Workers: demo.Workers(1, demo.Worker{Tag: "auditor", Speed: 20}),
+		},
+	}
 	rabbit.At(time.Minute, func() { resize.Ready = 5000 })
-	mqtt.Flows = []*demo.Flow{{Publisher: prefix + "gateway", Topic: prefix + "telemetry/raw", Traffic: demo.Traffic{Rate: 30}}}
+	mqtt.Flows = []*demo.Flow{
+		{Publisher: prefix + "gateway", Topic: prefix + "telemetry/raw", Traffic: demo.Traffic{Rate: 30}},
+	}
 	mqtt.Connect(&demo.Session{ID: prefix + "analytics", Topics: []string{prefix + "telemetry/#"}, MaxQueue: 100})
 	must(0, rabbit.Start())
 	must(0, mqtt.Start())
 	t.Cleanup(rabbit.Close)
 	t.Cleanup(mqtt.Close)
-	w := watch.New([]watch.Entry{entry("jobs", rabbit.URL, rabbitClock), entry("iot", mqtt.URL, mqttClock)}, watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Log: slog.New(slog.DiscardHandler)})
+	w := watch.New([]watch.Entry{entry("jobs", rabbit.URL, rabbitClock), entry("iot", mqtt.URL, mqttClock)},
+		watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(func() { w.Close() })
 	d := &desk{TB: t, watcher: w, until: rabbitClock.Now()}
 	return d.watch(2 * time.Minute).open(ui.Options{Colour: true})
@@ -89,7 +105,9 @@ func (d *desk) open(options ui.Options) *desk {
 	return d
 }
 
-var named = map[string]tea.KeyType{"enter": tea.KeyEnter, "esc": tea.KeyEsc, "tab": tea.KeyTab, "space": tea.KeySpace, "backspace": tea.KeyBackspace}
+var named = map[string]tea.KeyType{
+	"enter": tea.KeyEnter, "esc": tea.KeyEsc, "tab": tea.KeyTab, "space": tea.KeySpace, "backspace": tea.KeyBackspace,
+}
 
 // press sends each text as one burst, and finishes the work that it starts.
 func (d *desk) press(keys ...string) *desk {
@@ -129,15 +147,30 @@ func (d *desk) shows(texts ...string) *desk {
 }
 
 func TestTheWorstProblemAndItsConsumersComeFirst(t *testing.T) {
-	d := newDesk(t, "").shows("▸✖ iot  analytics", "of analytics", "32/32", "queue_full", "to analytics", "worker-4 holds", "█")
-	d.press("jj").shows("▸▲ jobs worker-4", "of resize", "hoarding", "/∞").press("enter").shows("What to do", "$ rabbitmqctl").press("esc").shows("DROPS")
+	d := newDesk(t, "").shows("▸✖ iot  analytics", "of analytics", "32/32", "queue_full", "to analytics", "worker-4 holds",
+		"█")
+	d.press("jj").shows("▸▲ jobs worker-4", "of resize", "hoarding", "/∞").press("enter").shows(
+		"What to do",
+		"$ rabbitmqctl",
+	).press("esc").shows("DROPS")
 }
 
 func TestFiltersNarrowEveryPaneAsTheyAreTyped(t *testing.T) {
 	d := newDesk(t, "")
-	d.press("tRESI").shows("worker-4 holds", "worker-1", "-analytics", "-audit", "-queue_full", "lost 0").press("esc").shows("analytics", "audit")
-	d.press("c!worker-4", "enter").shows("client  !worker-4", "-worker-4 holds", "analytics").press("tresize", "enter").shows("worker-1", "-hoarding", "-100%")
-	d.press("esc", "/telemetry/+").shows("analytics", "queue_full", "-resize").press("esc", "/zzz").shows("nothing here matches")
+	d.press("tRESI").shows("worker-4 holds", "worker-1", "-analytics", "-audit", "-queue_full",
+		"lost 0").press("esc").shows(
+		"analytics",
+		"audit",
+	)
+	d.press("c!worker-4", "enter").shows("client  !worker-4", "-worker-4 holds",
+		"analytics").press("tresize", "enter").shows(
+		"worker-1",
+		"-hoarding",
+		"-100%",
+	)
+	d.press("esc", "/telemetry/+").shows("analytics", "queue_full", "-resize").press("esc", "/zzz").shows(
+		"nothing here matches",
+	)
 	d.press("esc", "!").shows("problems only", "-audit")
 }
 
@@ -153,7 +186,9 @@ func TestMutedFindingsAreCounted(t *testing.T) {
 
 func TestRewindShowsThePastWhilePollingGoesOn(t *testing.T) {
 	d := newDesk(t, "").press("{[").shows("THE PAST", "65s ago", "-worker-4 holds", "analytics")
-	d.watch(time.Minute).press("]").shows("THE PAST", "2m ago", "-worker-4 holds").press("L").shows("-THE PAST", "worker-4 holds")
+	d.watch(time.Minute).press("]").shows("THE PAST", "2m ago", "-worker-4 holds").press(
+		"L",
+	).shows("-THE PAST", "worker-4 holds")
 	d.press("T").shows("TIMELINE", "worker-4 holds").press("G", "enter").shows("THE PAST", "worker-4 holds", "of resize")
 	d.press("k", "[").shows("-worker-4 holds").press("esc", "space").shows("PAUSED").press("space").shows("-PAUSED")
 }
@@ -162,7 +197,8 @@ func TestWhatIsSavedReplaysToTheSameFindings(t *testing.T) {
 	t.Chdir(t.TempDir())
 	d := newDesk(t, "").watch(20*time.Minute).press("w").shows("SAVED", ".md", ".mqrec")
 	markdown := string(must(os.ReadFile(must(filepath.Glob("*.md"))[0])))
-	for _, want := range []string{"**CRITICAL**", "## Timeline", "## Loss", "basicQos", "`worker-4`", "▁", "could not be seen"} {
+	for _, want := range []string{"**CRITICAL**", "## Timeline", "## Loss", "basicQos", "`worker-4`", "▁",
+		"could not be seen"} {
 		if !strings.Contains(markdown, want) {
 			t.Errorf("the report lacks %q", want)
 		}
@@ -177,11 +213,15 @@ func TestWhatIsSavedReplaysToTheSameFindings(t *testing.T) {
 		}
 		return list
 	}
-	if span := replay.Snapshot().At.Sub(replay.Earliest()); !slices.Equal(codes(replay), codes(d.watcher)) || span < history.Span || span > history.Span+2*time.Minute {
+	if span := replay.Snapshot().At.Sub(replay.Earliest()); !slices.Equal(codes(replay), codes(d.watcher)) ||
+		span < history.Span ||
+		span > history.Span+2*time.Minute {
 		t.Errorf("%s were saved, with %q in place of %q", span, codes(replay), codes(d.watcher))
 	}
 	d.watcher = replay
-	d.open(ui.Options{}).press("}}").shows("RECORDING", "2m of 1", "analytics").press("++").shows("×4").press("L").shows("held")
+	d.open(ui.Options{}).press("}}").shows("RECORDING", "2m of 1", "analytics").press(
+		"++",
+	).shows("×4").press("L").shows("held")
 }
 
 func TestCopyGoesThroughTheTerminal(t *testing.T) {
@@ -203,7 +243,10 @@ func TestHalfAnArrowKeyNeitherQuitsNorRewinds(t *testing.T) {
 	d.press("A").shows("-▸▲ jobs worker-4", "-THE PAST")
 }
 
-var hostile = []string{"\x1b[2J\x1b]0;x\a\u009b1m", "a\nb\r\t", "\u202egnp\u2066", "\xff\xfe", "工場👩‍👩‍👧‍👦🌡\ufe0fé", "`<b>[x](y)|@me```", strings.Repeat("長", 22000)}
+var hostile = []string{
+	"\x1b[2J\x1b]0;x\a\u009b1m", "a\nb\r\t", "\u202egnp\u2066", "\xff\xfe", "工場👩‍👩‍👧‍👦🌡\ufe0fé", "`<b>[x](y)|@me```",
+	strings.Repeat("長", 22000),
+}
 
 func TestEveryViewFitsEveryTerminalWhateverTheNames(t *testing.T) {
 	for _, prefix := range append(hostile, "") {
@@ -211,7 +254,8 @@ func TestEveryViewFitsEveryTerminalWhateverTheNames(t *testing.T) {
 			t.Parallel()
 			d := newDesk(t, prefix)
 			for _, ascii := range []bool{false, true} {
-				for _, keys := range [][]string{{}, {"enter"}, {"tab", "enter"}, {"tab", "tab", "z"}, {"tab", "tab", "tab", "enter"}, {"T"}, {"i"}, {"?"}, {"{", "t工"}} {
+				for _, keys := range [][]string{{}, {"enter"}, {"tab", "enter"}, {"tab", "tab", "z"}, {"tab", "tab", "tab",
+					"enter"}, {"T"}, {"i"}, {"?"}, {"{", "t工"}} {
 					d.open(ui.Options{ASCII: ascii}).press(keys...)
 					for _, size := range [][2]int{{80, 24}, {200, 60}, {120, 40}, {60, 15}, {30, 8}, {9, 3}, {1, 1}} {
 						d.send(tea.WindowSizeMsg{Width: size[0], Height: size[1]})
@@ -229,7 +273,8 @@ func fits(t *testing.T, frame string, width, height int, ascii bool) {
 	t.Helper()
 	lines := strings.Split(styles.Replace(frame), "\n")
 	for _, line := range lines {
-		if ansi.StringWidth(line) > width || len(lines) != height || text.Inert(line) != line || ascii && strings.ContainsFunc(line, func(r rune) bool { return r > '~' }) {
+		if ansi.StringWidth(line) > width || len(lines) != height || text.Inert(line) != line ||
+			ascii && strings.ContainsFunc(line, func(r rune) bool { return r > '~' }) {
 			t.Fatalf("at %dx%d, %d lines, among them %q", width, height, len(lines), line)
 		}
 	}
@@ -256,8 +301,17 @@ func TestColumnsStayAlignedAndReportsInertWhateverTheNames(t *testing.T) {
 			t.Errorf("%q reaches a report unescaped", prefix)
 		}
 		var html bytes.Buffer
-		must(0, goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(htmlrenderer.WithUnsafe())).Convert(markdown.Bytes(), &html))
-		if page := html.String(); strings.Contains(page, "<b>") || strings.Contains(page, "<a ") || strings.Count(page, "<table>") < 5 || !strings.Contains(page, "hoarding</code></td>") {
+		must(
+			0,
+			goldmark.New(goldmark.WithExtensions(extension.GFM),
+				goldmark.WithRendererOptions(htmlrenderer.WithUnsafe())).Convert(
+				markdown.Bytes(),
+				&html,
+			),
+		)
+		if page := html.String(); strings.Contains(page, "<b>") || strings.Contains(page, "<a ") ||
+			strings.Count(page, "<table>") < 5 ||
+			!strings.Contains(page, "hoarding</code></td>") {
 			t.Errorf("%q became markup:\n%s", prefix, page)
 		}
 	}

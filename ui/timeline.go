@@ -46,7 +46,8 @@ func (p *timelinePane) lines(s *Screen, width, height int) []string {
 		} else if c.Routine {
 			look = t.dim
 		}
-		l := s.row(p, selected, c.Severity, width).left(t.dim, report.Clock(c.At), 9).left(t.dim, c.Source, s.board.sourceWidth)
+		l := s.row(p, selected, c.Severity, width).left(t.dim, report.Clock(c.At),
+			9).left(t.dim, c.Source, s.board.sourceWidth)
 		lines = append(lines, l.add(look, report.Happening(c)).String())
 	}
 	if len(rows) == 0 {

@@ -73,7 +73,10 @@ type Screen struct {
 
 // New makes the screen for a terminal of some size.
 func New(w *watch.Watcher, options Options, width, height int) *Screen {
-	s := &Screen{watcher: w, options: options, theme: newTheme(options.Colour), lens: options.Lens, width: width, height: height, now: model.TimeOf(options.Now())}
+	s := &Screen{
+		watcher: w, options: options, theme: newTheme(options.Colour), lens: options.Lens, width: width, height: height,
+		now: model.TimeOf(options.Now()),
+	}
 	s.panes = []pane{&s.findings, &s.queues, &s.consumers, &s.drops}
 	s.focus = s.panes[0]
 	if w.Snapshot().Replay {
@@ -91,7 +94,8 @@ const refreshRate = 30
 func Run(ctx context.Context, w *watch.Watcher, options Options) error {
 	options.Terminal, options.Now = os.Stdout, sources.SteadyClock().Now
 	width, height, _ := term.GetSize(int(os.Stdout.Fd()))
-	program := tea.NewProgram(New(w, options, width, height), tea.WithAltScreen(), tea.WithFPS(refreshRate), tea.WithContext(ctx), tea.WithoutSignalHandler())
+	program := tea.NewProgram(New(w, options, width, height), tea.WithAltScreen(), tea.WithFPS(refreshRate),
+		tea.WithContext(ctx), tea.WithoutSignalHandler())
 	sources.BeforeCrash(func() { _ = program.ReleaseTerminal() })
 	var err error
 	ended := make(chan struct{})

@@ -37,7 +37,8 @@ func (p *page) tellTwins(t diagnose.Twins) {
 
 func (p *page) tellEvictions(e diagnose.Evictions) {
 	p.label("evicted")
-	p.headline("two clients evict each other as %s: %d+ takeovers in %s", p.name(), len(e.Reconnects), text.Duration(e.Span))
+	p.headline("two clients evict each other as %s: %d+ takeovers in %s", p.name(), len(e.Reconnects),
+		text.Duration(e.Span))
 	p.because("Its connection was replaced at %d polls without ever being seen offline, "+
 		"and the broker's takeover count rose with it.", len(e.Reconnects))
 	hosts := map[string]bool{}
@@ -95,7 +96,8 @@ func (p *page) tellTrail(t diagnose.Trail) {
 func (p *page) tellAbsence(a diagnose.Absence) {
 	p.label("offline")
 	p.headline("%s is offline, %s queued", p.name(), count(p.Depth))
-	p.because("It disconnected %s ago and kept its session, which queues for %s.", text.Duration(a.Away), text.Names(p.Topics))
+	p.because("It disconnected %s ago and kept its session, which queues for %s.", text.Duration(a.Away),
+		text.Names(p.Topics))
 	switch {
 	case a.Loss != nil:
 		p.extend(", full and dropping")
@@ -107,5 +109,6 @@ func (p *page) tellAbsence(a diagnose.Absence) {
 		p.because("%s/s arrive, and the queue holds %s.", rate(a.Outlook.Growth), count(p.Limit))
 	}
 	p.extend("; expires in %s", text.Seconds(a.Outlook.UntilEnd.Float()))
-	p.because("The session lasts %s. All that is queued goes with it, and no counter will show that.", text.Duration(p.Expiry))
+	p.because("The session lasts %s. All that is queued goes with it, and no counter will show that.",
+		text.Duration(p.Expiry))
 }

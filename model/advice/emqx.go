@@ -15,8 +15,10 @@ var EMQX = Dialect{unacked: "QoS 0", background: emqxBackground, phrases: map[di
 		p.advise("Fix or remove the slow member. "+
 			"Raising mqtt.max_inflight (now %s) helps only if its acks are late, not its work.", limitOf(a.Consumer))
 	},
-	diagnose.NameEachClient:   then(say("To share the work between them, use a shared subscription ($share/GROUP/TOPIC).")),
-	diagnose.FixClientID:      then(say("If it does not need messages from between connections, turn clean session on instead.")),
+	diagnose.NameEachClient: then(say("To share the work between them, use a shared subscription ($share/GROUP/TOPIC).")),
+	diagnose.FixClientID: then(
+		say("If it does not need messages from between connections, turn clean session on instead."),
+	),
 	diagnose.RaisePacketLimit: say("Raise the client's Maximum Packet Size, or publish smaller messages to it."),
 	diagnose.BringBack: func(p *page, a diagnose.Action) {
 		p.advise("Bring the client back under the same client id, with clean session off, within %s. "+
@@ -27,11 +29,14 @@ var EMQX = Dialect{unacked: "QoS 0", background: emqxBackground, phrases: map[di
 	diagnose.ReturnMember: func(p *page, a diagnose.Action) {
 		p.advise("Bring it back under the same client id, with clean session off.")
 		p.advise("If it is gone for good, connect once under its id with clean session on. " +
-			"That hands its queued QoS 1 messages of this subscription to the other members, and discards the rest of its queue.")
+			"That hands its queued QoS 1 messages of this subscription to the other members, and discards the rest of its " +
+			"queue.")
 		p.advise("Do not kick it: a kick discards all %s.", count(a.Consumer.Backlog))
 		p.advise("Members of a shared subscription should connect with clean session on.")
 	},
-	diagnose.ReturnSubscriber: then(say("A persistent session (clean session off, QoS 1) would queue for it while it is away.")),
+	diagnose.ReturnSubscriber: then(
+		say("A persistent session (clean session off, QoS 1) would queue for it while it is away."),
+	),
 	diagnose.StoreWhileAway: say("Publish and subscribe with QoS 1, or set mqtt.mqueue_store_qos0 = true " +
 		"(Store QoS 0 Message in the dashboard). The setting reaches a session only when that is made anew, " +
 		"which discards its queue: let the client empty it first."),

@@ -14,7 +14,8 @@ import (
 var general = [diagnose.Deeds]phrase{
 	diagnose.StartConsumers: say("Start the consumers, and read their logs for why they stopped."),
 	diagnose.SpeedUp:        say("Make the consumers faster, or add more."),
-	diagnose.SpeedUpEach:    say("Each member reads every message, so more members will not help: make the handler faster."),
+	diagnose.SpeedUpEach: say("Each member reads every message, so more members will not help: make the handler " +
+		"faster."),
 	diagnose.AddConsumers: func(p *page, a diagnose.Action) {
 		p.advise("Add %s to hold the backlog (each does %s/s), and more to drain it.",
 			text.Plural(int(a.Amount), "consumer"), text.Rate(a.Rate))
@@ -29,10 +30,12 @@ var general = [diagnose.Deeds]phrase{
 	},
 	diagnose.FixAcks: say("Check that the handler acknowledges on every path, errors included, and is not blocked. " +
 		"Restart it if it hangs."),
-	diagnose.FindHungHandler: say("Take a thread dump of the client to see where the handler hangs, and give it a timeout."),
-	diagnose.FindUnacked:     say("Find the handler that does not return."),
-	diagnose.RestartFrozen:   say("Restart the process, so that its share goes to the others at once."),
-	diagnose.FindFailure:     say("Find out from the consumers' logs why these messages fail."),
+	diagnose.FindHungHandler: say(
+		"Take a thread dump of the client to see where the handler hangs, and give it a timeout.",
+	),
+	diagnose.FindUnacked:   say("Find the handler that does not return."),
+	diagnose.RestartFrozen: say("Restart the process, so that its share goes to the others at once."),
+	diagnose.FindFailure:   say("Find out from the consumers' logs why these messages fail."),
 	diagnose.StopFailing: say("Look in the failing consumers' logs for the error. " +
 		"If one is broken, stop it: its peers will do the work."),
 	diagnose.FixSlowConsumer: func(p *page, a diagnose.Action) {
@@ -48,7 +51,10 @@ var general = [diagnose.Deeds]phrase{
 		p.advise("Lower its prefetch from %s to %s, so that fewer messages wait behind the link.",
 			limitOf(a.Consumer), text.Count(a.Amount))
 	},
-	diagnose.LimitHolding: func(p *page, a diagnose.Action) { p.advise("Set its prefetch to about %s.", text.Count(a.Amount)) },
+	diagnose.LimitHolding: func(p *page, a diagnose.Action) {
+		p.advise("Set its prefetch to about %s.",
+			text.Count(a.Amount))
+	},
 	diagnose.Disconnect: func(p *page, a diagnose.Action) {
 		p.warnOfReturning(a.Consumer)
 		p.advise("Closing its connection returns all that the connection holds, and work in progress is redone.")
@@ -79,7 +85,9 @@ var general = [diagnose.Deeds]phrase{
 	diagnose.FixClientID:     say("Give the application a fixed client id."),
 	diagnose.AlignSubscribers: say("Give every member of the group the same subscriptions, " +
 		"or move each kind of consumer to a group of its own."),
-	diagnose.Rebalance: say("Check that all members use the same allocation strategy, then restart one to force a rebalance."),
+	diagnose.Rebalance: say(
+		"Check that all members use the same allocation strategy, then restart one to force a rebalance.",
+	),
 	diagnose.KeepSpares: func(p *page, _ diagnose.Action) {
 		p.advise("More consumers will not add speed. Keep them as spares, or give the topic at least %s.",
 			text.Plural(len(p.Consumers), p.partitionWord()))
@@ -92,7 +100,9 @@ var general = [diagnose.Deeds]phrase{
 	diagnose.ReturnMember:     say("Bring it back under the same client id."),
 	diagnose.ReturnSubscriber: func(p *page, a diagnose.Action) { p.advise("Bring %s back.", text.Names(a.Names)) },
 	diagnose.KeepReading:      say("Keep the client connected and reading, or publish with a longer expiry."),
-	diagnose.StoreWhileAway:   say("Have these messages acknowledged, or have the broker store them while the client is away."),
+	diagnose.StoreWhileAway: say(
+		"Have these messages acknowledged, or have the broker store them while the client is away.",
+	),
 	diagnose.RemoveSessions: func(p *page, a diagnose.Action) {
 		p.advise("Removing %s discards the %s messages there.",
 			text.Plural(len(a.Names), "abandoned session"), text.Count(a.Amount))
@@ -114,7 +124,9 @@ var general = [diagnose.Deeds]phrase{
 			p.advise("If the queue is retired, unbind or delete it; deleting discards the %s messages in it.", count(p.Depth))
 		}
 	},
-	diagnose.KeepQueue:  say("Have the queue outlive its connection and its node. If it was deleted on purpose, mute this finding."),
+	diagnose.KeepQueue: say(
+		"Have the queue outlive its connection and its node. If it was deleted on purpose, mute this finding.",
+	),
 	diagnose.FindPurger: say("Find who purged it. If that is routine, mute this finding."),
 	diagnose.AddPartitions: func(p *page, _ diagnose.Action) {
 		p.advise("Only %d can work at once, one for each %s; more need more %[2]ss on the topic, "+
@@ -135,7 +147,8 @@ var general = [diagnose.Deeds]phrase{
 		p.advise("If old messages are worthless, resetting the offsets to now discards all %s of them.", count(p.Depth))
 	},
 	diagnose.EndSurge: func(p *page, _ diagnose.Action) {
-		p.advise("Resetting the offsets to now ends the surge, and discards the %s messages not yet consumed.", count(p.Depth))
+		p.advise("Resetting the offsets to now ends the surge, and discards the %s messages not yet consumed.",
+			count(p.Depth))
 	},
 	diagnose.ReadAgain: say("Skipped messages are still stored. After the fix, reset the offsets to when this began; " +
 		"what was handled since is then handled again."),
@@ -158,15 +171,19 @@ var general = [diagnose.Deeds]phrase{
 		"Raise the memory watermark only if the host has room."),
 	diagnose.FreeDisk: say("Free or add disk space on that node. " +
 		"Purging a queue or shortening retention also frees space, and discards those messages."),
-	diagnose.ReviveNode: say("Check the process and its host. Messages that only this node holds cannot move until it is back; " +
-		"a frozen node should be killed, so that the others take over."),
-	diagnose.ReadBrokerLog:   say("Read that node's log around the time this began."),
-	diagnose.CountExactly:    say("Enable the broker's metrics listener for exact counts by reason."),
-	diagnose.TurnOnFeed:      say("Turn on the drop feed (e on the screen, or --events) to see the topics and publishers."),
+	diagnose.ReviveNode: say(
+		"Check the process and its host. Messages that only this node holds cannot move until it is back; " +
+			"a frozen node should be killed, so that the others take over.",
+	),
+	diagnose.ReadBrokerLog: say("Read that node's log around the time this began."),
+	diagnose.CountExactly:  say("Enable the broker's metrics listener for exact counts by reason."),
+	diagnose.TurnOnFeed: say("Turn on the drop feed (e on the screen, or --events) to see the topics and " +
+		"publishers."),
 	diagnose.FindDeadLetters: say("Look for the dead-letter queue that grows."),
 	diagnose.FindFullQueue:   say("Look for queues at their limit, short-lived ones included."),
-	diagnose.FindTTL:         say("Look for a TTL on a queue or on single messages, and for consumers that are behind or away."),
-	diagnose.FindRefusal:     say("Look in the logs of the broker and the consumers for what is refused, and why."),
+	diagnose.FindTTL: say("Look for a TTL on a queue or on single messages, and for consumers that are behind " +
+		"or away."),
+	diagnose.FindRefusal: say("Look in the logs of the broker and the consumers for what is refused, and why."),
 }
 
 // then adds a broker's own part to the general words for a deed.
@@ -180,7 +197,9 @@ func then(more phrase) phrase {
 // warnOfReturning says what it costs to hand back all that a consumer holds.
 func (p *page) warnOfReturning(c *history.Consumer) {
 	if p.LimitsRetries {
-		p.advise("Returning a message counts towards the queue's delivery limit, and one that is at the limit is then dropped.")
+		p.advise(
+			"Returning a message counts towards the queue's delivery limit, and one that is at the limit is then dropped.",
+		)
 	}
 	if excess := p.Waiting() + c.Held.Or(0) - p.Limit.Float(); p.Limit.Above(0) && excess > 0 && !p.Refuses {
 		p.advise("Returning what it holds puts the queue over its limit, which evicts about %s messages.", text.Count(excess))

@@ -84,8 +84,12 @@ func (p *page) tellPinnedOffset(o diagnose.PinnedOffset) {
 	p.headline("%s stuck at one offset in %s of %s", p.clientsDo("is", "are"), p.partitions(o.Stalled...), p.name())
 	p.describeStall(o.Stalled)
 	if o.Passed {
-		p.because("It has only %s unfinished there: later messages were handled, and one hung handler pins the offset at %s. "+
-			"A restart handles those again.", count(o.First.Cached), count(o.First.Committed))
+		p.because(
+			"It has only %s unfinished there: later messages were handled, and one hung handler pins the offset at %s. "+
+				"A restart handles those again.",
+			count(o.First.Cached),
+			count(o.First.Committed),
+		)
 	} else {
 		p.because("Nothing after offset %s is being finished.", count(o.First.Committed))
 	}
@@ -101,7 +105,8 @@ func (p *page) tellFrozen(f diagnose.Frozen) {
 func (p *page) tellHeldBack(h diagnose.HeldBack) {
 	p.headline("unacknowledged messages hold back %s of %s", p.partitions(h.Stalled...), p.name())
 	p.describeStall(h.Stalled)
-	p.because("These consumers share every %s, and the offset waits for the oldest unacknowledged message.", p.partitionWord())
+	p.because("These consumers share every %s, and the offset waits for the oldest unacknowledged message.",
+		p.partitionWord())
 }
 
 func (p *page) tellGrowth(g diagnose.Growth) {
@@ -120,8 +125,10 @@ func (p *page) tellGrowth(g diagnose.Growth) {
 		p.because("Before the backlog began %s/s arrived. The consumers have not slowed: they did %s/s then.",
 			rate(g.UsualIn), rate(g.UsualOut))
 	case known:
-		p.because("Before the backlog began %s/s arrived and %s/s were finished, so the change is not on the producers' side.",
-			rate(g.UsualIn), rate(g.UsualOut))
+		p.because(
+			"Before the backlog began %s/s arrived and %s/s were finished, so the change is not on the producers' side.",
+			rate(g.UsualIn), rate(g.UsualOut),
+		)
 	case !g.Surge:
 		p.because("It began before the history does, so slower consumers cannot be told from busier producers. "+
 			"Compare %s/s with this queue's usual rate.", in)
@@ -138,6 +145,8 @@ func (p *page) tellCatchUp(c diagnose.CatchUp) {
 	if c.OutBefore.Known() {
 		p.because("While the backlog stood, %s/s were finished.", rate(c.OutBefore))
 	}
-	p.because("Only %s/s arrive, so whatever the consumers write to is getting far more than its usual load, and will for %s.",
-		text.Rate(c.In), untilEmpty)
+	p.because(
+		"Only %s/s arrive, so whatever the consumers write to is getting far more than its usual load, and will for %s.",
+		text.Rate(c.In), untilEmpty,
+	)
 }

@@ -25,9 +25,13 @@ var RabbitMQ = Dialect{entrance: "an exchange", background: rabbitBackground, ph
 	},
 	diagnose.RaiseTTL: say("Or raise message-ttl, or add a dead-letter exchange to keep what expires. " +
 		"If the TTL is intended, mute this finding."),
-	diagnose.KeepQueue: say("To outlive its connection and its node, a queue must be durable, and neither exclusive nor auto-delete. " +
-		"If it was deleted on purpose, mute this finding."),
-	diagnose.KeepFailures: say("Give the queue a dead-letter exchange, with a queue bound to it, so that failures are kept."),
+	diagnose.KeepQueue: say(
+		"To outlive its connection and its node, a queue must be durable, and neither exclusive nor auto-delete. " +
+			"If it was deleted on purpose, mute this finding.",
+	),
+	diagnose.KeepFailures: say(
+		"Give the queue a dead-letter exchange, with a queue bound to it, so that failures are kept.",
+	),
 	diagnose.EndRetries: func(p *page, _ diagnose.Action) {
 		p.advise("For a message that can never succeed, reject it without requeue " +
 			"and give the queue a dead-letter exchange; without one, that discards it.")

@@ -15,7 +15,8 @@ func (p *page) tellDeadEnd(end diagnose.DeadEnd) {
 	if end.Fate == model.Kept {
 		fate = "returned"
 	}
-	p.headline("nobody listens on %s: %s %s", cmp.Or(text.Label(end.Topic), p.dialect.entrance, "an unnamed topic"), amount, fate)
+	p.headline("nobody listens on %s: %s %s", cmp.Or(text.Label(end.Topic), p.dialect.entrance, "an unnamed topic"),
+		amount, fate)
 	if len(end.Publishers) > 0 {
 		p.extend(", from %s", text.Names(end.Publishers))
 	}

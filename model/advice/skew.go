@@ -40,14 +40,16 @@ func (p *page) tellHoarding(h diagnose.Hoarding) {
 func (p *page) tellSlowPeers(s diagnose.SlowPeers) {
 	p.label("slow")
 	slowest := s.Slow[0].DoneRate
-	p.headline("%s %s/s of %s; peers do %s/s", p.clientsDo("acks", "ack"), text.Rate(slowest), p.name(), text.Rate(s.Brisk))
+	p.headline("%s %s/s of %s; peers do %s/s", p.clientsDo("acks", "ack"), text.Rate(slowest), p.name(),
+		text.Rate(s.Brisk))
 	for _, peer := range few(s.Slow) {
 		p.because("%s is always at its prefetch of %s and finishes %s/s: each message stays with it for about %s s.",
 			located(peer.Consumer), limitOf(peer.Consumer), text.Rate(peer.DoneRate), text.Rate(peer.Held.Float()/peer.DoneRate))
 	}
 	p.because("The broker sees slow code, late acks and network latency alike. "+
 		"Time the handler: if it takes about %s ms, the code is slow. "+
-		"If it is quick, ping the client: a long round trip is latency, a short one means late acks.", text.Count(1000/slowest))
+		"If it is quick, ping the client: a long round trip is latency, a short one means late acks.",
+		text.Count(1000/slowest))
 }
 
 func (p *page) tellPlacement(pl diagnose.Placement) {
@@ -56,7 +58,8 @@ func (p *page) tellPlacement(pl diagnose.Placement) {
 		p.clientsDo("carries", "carry"), text.Rate(pl.Gap), len(p.Consumers), len(pl.Nodes))
 	for _, node := range few(slices.Sorted(maps.Keys(pl.Nodes))) {
 		peers := pl.Nodes[node]
-		p.because("%s has %s at %s/s each.", text.Label(node), text.Plural(len(peers), "consumer"), text.Rate(peers[0].DoneRate))
+		p.because("%s has %s at %s/s each.", text.Label(node), text.Plural(len(peers), "consumer"),
+			text.Rate(peers[0].DoneRate))
 	}
 	p.because("Every node passes on the same amount of %s, and its consumers divide it.", p.name())
 }
@@ -80,7 +83,8 @@ func (p *page) tellUnevenDeal(d diagnose.UnevenDeal) {
 func (p *page) tellSlowMembers(m diagnose.SlowMembers) {
 	p.label("slow")
 	worst := m.Slow[0]
-	p.headline("%s %s/s of the %s/s dealt on %s", p.clientsDo("does", "do"), rate(worst.Load), rate(worst.OfferedRate), p.name())
+	p.headline("%s %s/s of the %s/s dealt on %s", p.clientsDo("does", "do"), rate(worst.Load), rate(worst.OfferedRate),
+		p.name())
 	for _, c := range few(m.Slow) {
 		p.because("%s has %s waiting.", located(c), count(c.Backlog))
 	}
@@ -97,7 +101,8 @@ func (p *page) tellSlowMembers(m diagnose.SlowMembers) {
 
 func (p *page) tellHotPartition(h diagnose.HotPartition) {
 	p.label("overloaded")
-	p.headline("%s takes %s of %s, all on %s", p.partitions(h.Partition), text.Percent(h.Rate/h.Total), p.name(), p.clients())
+	p.headline("%s takes %s of %s, all on %s", p.partitions(h.Partition), text.Percent(h.Rate/h.Total), p.name(),
+		p.clients())
 	p.because("It gets %s/s of the topic's %s/s, and has %s waiting.",
 		text.Rate(h.Rate), text.Rate(h.Total), text.Count(h.Partition.Lag()))
 }

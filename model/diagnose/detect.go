@@ -23,7 +23,7 @@ func (t *Tracker) detectOnQueue(e *history.Estate, q *history.Queue) {
 			continue
 		}
 		key := Key{Source: e.Name, Code: r.code, QueueID: q.ID}
-		if f := r.ofQueue(scene{q, t.trial, e, d.standing(key).finding}); f != nil {
+		if f := r.ofQueue(scene{Queue: q, estate: e, standing: d.standing(key).finding}); f != nil {
 			f.Code = r.code
 			d.enter(f.on(q), e)
 		}
@@ -38,9 +38,9 @@ func (t *Tracker) detectOnQueue(e *history.Estate, q *history.Queue) {
 // detectOnEstate runs the rules that are not about one present queue.
 func (t *Tracker) detectOnEstate(e *history.Estate, losses *loss.Losses) {
 	if e.At.Sub(t.trailsAt) >= min(slowestTrailScan, time.Duration(len(e.Queues))*time.Millisecond) {
-		t.trails, t.trailsAt = findTrails(e, t.trial), e.At
+		t.trails, t.trailsAt = findTrails(e, nil), e.At
 	}
-	s := survey{Estate: e, trial: t.trial, losses: losses, trails: t.trails}
+	s := survey{Estate: e, losses: losses, trails: t.trails}
 	for id, d := range t.dockets {
 		if strings.HasPrefix(id, ofEstate) {
 			d.found, d.judgedAt = nil, t.round

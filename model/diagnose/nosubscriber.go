@@ -93,7 +93,8 @@ func (end *DeadEnd) add(e *loss.Entry, recent bool) {
 	if e.Fate == model.Lost {
 		end.Fate = model.Lost
 	}
-	if recent && e.Publisher != "" && len(end.Publishers) < mostPublishers && !slices.Contains(end.Publishers, e.Publisher) {
+	if recent && e.Publisher != "" && len(end.Publishers) < mostPublishers &&
+		!slices.Contains(end.Publishers, e.Publisher) {
 		end.Publishers, end.terms = append(end.Publishers, e.Publisher), end.terms.With(e.Terms)
 	}
 }

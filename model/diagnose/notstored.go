@@ -8,7 +8,9 @@ import (
 // QoS0NotStored is the code for unacknowledged traffic that an offline session does not keep.
 const QoS0NotStored = "qos0-not-stored"
 
-var qos0NotStored = rule{code: QoS0NotStored, ofQueue: notStored, ofEstate: unplaced(StoreWhileAway, gone(model.NotStored))}
+var qos0NotStored = rule{
+	code: QoS0NotStored, ofQueue: notStored, ofEstate: unplaced(StoreWhileAway, gone(model.NotStored)),
+}
 
 // NotStored is such a loss.
 type NotStored struct {

@@ -40,7 +40,8 @@ func redelivery(s scene) *Finding {
 	uncounted := slices.ContainsFunc(s.Consumers, func(c history.Consumer) bool { return !c.Done.Known() })
 	// If everyone finishes what they get, it is an old backlog of returned messages.
 	someoneFails := len(refusers) > 0 || uncounted || s.Style != model.Competing
-	abnormal := s.need("retries are common, or most of one consumer's work", !rare || slices.ContainsFunc(refusers, mostlyFails))
+	abnormal := s.need("retries are common, or most of one consumer's work",
+		!rare || slices.ContainsFunc(refusers, mostlyFails))
 	if !abnormal || !s.need("someone sends them back", someoneFails) {
 		return nil
 	}

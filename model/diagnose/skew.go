@@ -198,7 +198,9 @@ func (r race) placement() *Finding {
 	if !byPlace {
 		return nil
 	}
-	spread := Action{Do: SpreadOverNodes, Amount: float64(len(nodes[slowest.Node])), Names: slices.Sorted(maps.Keys(nodes))}
+	spread := Action{
+		Do: SpreadOverNodes, Amount: float64(len(nodes[slowest.Node])), Names: slices.Sorted(maps.Keys(nodes)),
+	}
 	lonely := r.where(func(p Peer) bool { return len(nodes[p.Node]) == len(nodes[fastest.Node]) })
 	return newFinding(Warning, Placement{nodes, fastest.DoneRate / slowest.DoneRate}, spread).blamePeers(lonely)
 }

@@ -62,7 +62,6 @@ type Tracker struct {
 	// trails are what findTrails last gave, and trailsAt when.
 	trails   []Trail
 	trailsAt model.Time
-	trial    *trial
 }
 
 // Verdicts is how one sample changed the findings.

@@ -56,7 +56,8 @@ func (h *History) recordMembers(q, before *Queue) {
 	find := PartitionFinder(before.Partitions)
 	var moved []*Partition
 	for i := range q.Partitions {
-		if was := find(i, &q.Partitions[i].PartitionInfo); was != nil && was.Owner != q.Partitions[i].Owner && q.Partitions[i].End.Known() {
+		if was := find(i, &q.Partitions[i].PartitionInfo); was != nil && was.Owner != q.Partitions[i].Owner &&
+			q.Partitions[i].End.Known() {
 			moved = append(moved, &q.Partitions[i])
 		}
 	}

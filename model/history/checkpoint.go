@@ -105,10 +105,12 @@ func (q *Queue) row() model.Queue {
 	row := model.Queue{QueueInfo: q.QueueInfo, QueueFigures: q.QueueFigures, ObservedAt: q.ObservedAt, Topics: q.Topics}
 	row.Members = q.MembersAt != 0
 	for _, c := range q.Consumers {
-		row.Consumers = append(row.Consumers, model.Consumer{ConsumerInfo: c.ConsumerInfo, ConsumerFigures: c.ConsumerFigures})
+		row.Consumers = append(row.Consumers,
+			model.Consumer{ConsumerInfo: c.ConsumerInfo, ConsumerFigures: c.ConsumerFigures})
 	}
 	for _, p := range q.Partitions {
-		row.Partitions = append(row.Partitions, model.Partition{PartitionInfo: p.PartitionInfo, PartitionFigures: p.PartitionFigures})
+		row.Partitions = append(row.Partitions,
+			model.Partition{PartitionInfo: p.PartitionInfo, PartitionFigures: p.PartitionFigures})
 	}
 	for _, loss := range q.Noted().Losses {
 		if loss.Reading > 0 {

@@ -35,7 +35,8 @@ func TestRatesDoNotDependOnThePollingInterval(t *testing.T) {
 		step := rapid.SampledFrom([]time.Duration{0, 5 * time.Second, 15 * time.Second}).Draw(t, "step")
 		interval := time.Duration(rapid.IntRange(500, 2500).Draw(t, "interval")) * time.Millisecond
 		phase := time.Duration(rapid.IntRange(0, 15000).Draw(t, "phase")) * time.Millisecond
-		rate, restart := rapid.Float64Range(5, 5000).Draw(t, "rate"), time.Duration(rapid.IntRange(60, 200).Draw(t, "restart"))*time.Second
+		rate, restart := rapid.Float64Range(5, 5000).Draw(t,
+			"rate"), time.Duration(rapid.IntRange(60, 200).Draw(t, "restart"))*time.Second
 		h, known := history.New("s", ""), 0
 		for at := time.Duration(0); at < 3*time.Minute; at += interval {
 			counted := (at + phase).Truncate(step)
@@ -62,7 +63,8 @@ func TestRatesDoNotDependOnThePollingInterval(t *testing.T) {
 func TestNotFetchedIsNotGone(t *testing.T) {
 	h, row := history.New("s", ""), model.Queue{QueueInfo: model.QueueInfo{ID: "q"}}
 	poll(h, 0, row)
-	if h.Apply(&model.Sample{At: epoch + 1, Broker: &model.Broker{}}); h.Queue("q") == nil || h.Queue("q").ObservedAt != epoch {
+	if h.Apply(&model.Sample{At: epoch + 1, Broker: &model.Broker{}}); h.Queue("q") == nil ||
+		h.Queue("q").ObservedAt != epoch {
 		t.Error("a partial sample removed or refreshed a row that it did not carry")
 	}
 	if len(poll(h, time.Second).Queues) != 0 {
@@ -71,14 +73,19 @@ func TestNotFetchedIsNotGone(t *testing.T) {
 }
 
 func session(id string, topics ...string) model.Queue {
-	return model.Queue{QueueInfo: model.QueueInfo{ID: id, Name: id, Members: true}, Topics: topics, Consumers: []model.Consumer{{ConsumerInfo: model.ConsumerInfo{Key: id, ID: id, User: "user-" + id}}}}
+	return model.Queue{
+		QueueInfo: model.QueueInfo{ID: id, Name: id, Members: true}, Topics: topics,
+		Consumers: []model.Consumer{{ConsumerInfo: model.ConsumerInfo{Key: id, ID: id, User: "user-" + id}}},
+	}
 }
 
 func TestFilters(t *testing.T) {
-	queues := poll(history.New("s", ""), 0, session("A", "plant/1/Temp"), session("b", "plant/#"), session("c", "倉庫/湿度", "other")).Queues
+	queues := poll(history.New("s", ""), 0, session("A", "plant/1/Temp"), session("b", "plant/#"),
+		session("c", "倉庫/湿度", "other")).Queues
 	for typed, want := range map[[2]string]string{
-		{"", ""}: "Abc", {"TEMP", ""}: "A", {" !temp ", ""}: "bc", {"pl*mp", ""}: "A", {"plant/+/temp", ""}: "Ab", {"plant/9/x", ""}: "b",
-		{"湿", ""}: "c", {"plant", "USER-b"}: "b", {"", "!user-a"}: "bc", {"!", ""}: "Abc",
+		{"", ""}: "Abc", {"TEMP", ""}: "A", {" !temp ", ""}: "bc", {"pl*mp", ""}: "A", {"plant/+/temp", ""}: "Ab",
+		{"plant/9/x", ""}: "b",
+		{"湿", ""}:         "c", {"plant", "USER-b"}: "b", {"", "!user-a"}: "bc", {"!", ""}: "Abc",
 	} {
 		f, got := filter.Filter{Topic: filter.ParsePattern(typed[0]), Client: filter.ParsePattern(typed[1])}, ""
 		for _, q := range history.NewIndex(queues).Select(&f) {
@@ -104,10 +111,12 @@ func FuzzFilter(f *testing.F) {
 				t.Errorf("the index and the filter disagree on %q in %q", typed, name)
 			}
 		}
-		if with, without := (filter.Filter{Any: pattern}), (filter.Filter{Any: opposite}); !pattern.Empty() && queues[0].Passes(&with) == queues[0].Passes(&without) {
+		if with, without := (filter.Filter{Any: pattern}), (filter.Filter{Any: opposite}); !pattern.Empty() &&
+			queues[0].Passes(&with) == queues[0].Passes(&without) {
 			t.Errorf("%q and its opposite agree on %q", typed, name)
 		}
-		if inert := text.Inert(name); !utf8.ValidString(inert) || slices.ContainsFunc([]rune(inert), text.Unsafe) || !strings.ContainsFunc(name, text.Unsafe) && utf8.ValidString(name) && inert != name {
+		if inert := text.Inert(name); !utf8.ValidString(inert) || slices.ContainsFunc([]rune(inert), text.Unsafe) ||
+			!strings.ContainsFunc(name, text.Unsafe) && utf8.ValidString(name) && inert != name {
 			t.Errorf("%q became %q", name, inert)
 		}
 	})

@@ -56,7 +56,8 @@ func (q *Queue) observePartitions(partitions []model.Partition) {
 				part.OwnedSince = at
 			}
 			in += max(0, model.Of(p.End.Float()-was.End.Float()).Or(0))
-			out += max(0, model.Of(p.Committed.Float()-max(was.Committed.Float(), min(p.Start.Or(0), p.Committed.Float()))).Or(0))
+			out += max(0,
+				model.Of(p.Committed.Float()-max(was.Committed.Float(), min(p.Start.Or(0), p.Committed.Float()))).Or(0))
 		}
 		part.PartitionInfo, part.PartitionFigures = p.PartitionInfo, p.PartitionFigures
 		part.Ends = part.Ends.with(at, p.End, 0, shortSpan)
@@ -95,7 +96,9 @@ func (q *Queue) loadOwners() {
 	for i := range q.Partitions {
 		if p := &q.Partitions[i]; p.Owner != "" && p.End.Known() {
 			l := loads[p.Owner]
-			loads[p.Owner] = load{l.in + p.Ends.Rate(q.Window()), l.out + p.Commits.Rate(q.Window()), l.lag + p.Lag(), l.owns + 1}
+			loads[p.Owner] = load{
+				l.in + p.Ends.Rate(q.Window()), l.out + p.Commits.Rate(q.Window()), l.lag + p.Lag(), l.owns + 1,
+			}
 		}
 	}
 	for i := range q.Consumers {

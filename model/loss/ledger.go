@@ -111,7 +111,8 @@ func (l *Ledger) Counters() (counters []model.LossCounter) {
 	for _, key := range keys {
 		if !key.named && !key.echo {
 			count := model.LossCount{LossClass: key.LossClass, Total: int64(l.readings[key].Value)}
-			counters = append(counters, model.LossCounter{LossCount: count, Part: key.part, Unlabelled: l.account(key.LossClass).unlabelled})
+			counters = append(counters,
+				model.LossCounter{LossCount: count, Part: key.part, Unlabelled: l.account(key.LossClass).unlabelled})
 		}
 	}
 	return counters

@@ -80,7 +80,9 @@ func (l *dropLog) makeRoom() {
 	for i, row := range rows {
 		drop := *row
 		if i >= largest+latest {
-			drop.DropKey, drop.Terms = model.DropKey{LossClass: row.LossClass, Certainty: row.Certainty, Estimate: row.Estimate}, filter.Terms{}
+			drop.DropKey, drop.Terms = model.DropKey{
+				LossClass: row.LossClass, Certainty: row.Certainty, Estimate: row.Estimate,
+			}, filter.Terms{}
 		}
 		l.tally = fold(l.tally, l.rows, drop)
 	}
@@ -103,7 +105,8 @@ func fold(list []*Entry, index map[model.DropKey]int, drop Entry) []*Entry {
 func (l *dropLog) retract(reason string, count int64, at model.Time) (taken int64) {
 	for _, named := range []bool{false, true} {
 		for i := len(l.tally) - 1; i >= 0 && taken < count; i-- {
-			if row := *l.tally[i]; row.Reason == reason && row.Certainty == model.Counted && row.Named() == named && row.Count > 0 {
+			if row := *l.tally[i]; row.Reason == reason && row.Certainty == model.Counted && row.Named() == named &&
+				row.Count > 0 {
 				l.own(at)
 				part := min(count-taken, row.Count)
 				row.Count, taken = row.Count-part, taken+part

@@ -42,7 +42,9 @@ func TestInferredLossNeverExceedsTheTruth(t *testing.T) {
 		limit := rapid.SampledFrom([]float64{math.Inf(1), 100, 2000}).Draw(t, "limit")
 		speed, gaugeSecond := rapid.Float64Range(10, 300).Draw(t, "speed"), rapid.IntRange(0, 4).Draw(t, "gauge")
 		bursts := rapid.SliceOfN(rapid.SampledFrom([]float64{0, 0, 0, 20, 400}), 200, 200).Draw(t, "bursts")
-		h, row := newSource(), model.Queue{QueueInfo: model.QueueInfo{ID: "q", Style: model.Competing, Step: 5 * time.Second, Members: true}}
+		h, row := newSource(), model.Queue{
+			QueueInfo: model.QueueInfo{ID: "q", Style: model.Competing, Step: 5 * time.Second, Members: true},
+		}
 		var in, out, depth, gone float64
 		for second, burst := range bursts {
 			done := math.Floor(min(speed, depth+burst))
@@ -67,17 +69,26 @@ func TestALossSeenThreeWaysIsCountedOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, truth, inRow := newSource(), int64(0), int64(0)
 		for i := range 40 {
-			sample := &model.Sample{At: epoch.Add(time.Duration(2*i) * time.Second), Broker: &model.Broker{Feed: model.FeedLive}, Closing: i == 39}
+			sample := &model.Sample{
+				At: epoch.Add(time.Duration(2*i) * time.Second), Broker: &model.Broker{Feed: model.FeedLive}, Closing: i == 39,
+			}
 			if i > 0 {
 				dropped := rapid.Int64Range(0, 50).Draw(t, "dropped")
 				key := model.DropKey{LossClass: cause, Certainty: model.Event, QueueID: "q", Topic: "t"}
-				truth, sample.Events = truth+dropped, []model.Drop{{DropKey: key, Count: rapid.Int64Range(0, dropped).Draw(t, "heard")}}
+				truth, sample.Events = truth+dropped, []model.Drop{
+					{DropKey: key, Count: rapid.Int64Range(0, dropped).Draw(t, "heard")},
+				}
 			}
 			if rapid.IntRange(0, 6).Draw(t, "rewritten") == 0 {
 				inRow = truth
 			}
 			sample.Counters = []model.LossCounter{{LossCount: model.LossCount{LossClass: cause, Total: 777 + truth}}}
-			sample.Queues = []model.Queue{{QueueInfo: model.QueueInfo{ID: "q", Style: model.Session}, Extra: &model.Extra{Losses: []model.LossCount{{LossClass: cause, Total: inRow}}}}}
+			sample.Queues = []model.Queue{
+				{
+					QueueInfo: model.QueueInfo{ID: "q", Style: model.Session},
+					Extra:     &model.Extra{Losses: []model.LossCount{{LossClass: cause, Total: inRow}}},
+				},
+			}
 			h.take(sample)
 			if losses := h.Losses(); losses.Totals.Lost != truth || losses.Before[0].Total != 777 {
 				t.Fatalf("truly %d, counted %+v", truth, losses.Totals)
@@ -90,8 +101,16 @@ func TestAStaleRowsEarlierDropsAreNotChargedToTheWatch(t *testing.T) {
 	cause := model.LossClass{Kind: model.Overflow, Reason: "queue_full", Fate: model.Lost}
 	h := newSource()
 	for i, counts := range [][2]int64{{1000, 0}, {1200, 1200}} { // the broker's counter, and the row's
-		row := model.Queue{QueueInfo: model.QueueInfo{ID: "q"}, Extra: &model.Extra{Losses: []model.LossCount{{LossClass: cause, Total: counts[1]}}}}
-		h.take(&model.Sample{At: epoch + model.Time(i), Broker: &model.Broker{}, Queues: []model.Queue{row}, Counters: []model.LossCounter{{LossCount: model.LossCount{LossClass: cause, Total: counts[0]}}}})
+		row := model.Queue{
+			QueueInfo: model.QueueInfo{ID: "q"},
+			Extra:     &model.Extra{Losses: []model.LossCount{{LossClass: cause, Total: counts[1]}}},
+		}
+		h.take(
+			&model.Sample{
+				At: epoch + model.Time(i), Broker: &model.Broker{}, Queues: []model.Queue{row},
+				Counters: []model.LossCounter{{LossCount: model.LossCount{LossClass: cause, Total: counts[0]}}},
+			},
+		)
 	}
 	if count := h.Queue("q").Noted().Losses[0].Count(); count != 200 || h.Losses().Totals.Lost != 200 {
 		t.Errorf("200 were dropped while watching, and the queue says %d", count)
@@ -103,11 +122,19 @@ func TestAStormOfDistinctTopicsIsCappedAndStillExact(t *testing.T) {
 	for batch := range 40 {
 		sample := &model.Sample{At: epoch + model.Time(batch)}
 		for i := range 500 {
-			sample.Events = append(sample.Events, model.Drop{DropKey: model.DropKey{LossClass: model.LossClass{Fate: model.Lost}, Topic: text.Count(float64(batch*500 + i))}, Count: 2})
+			sample.Events = append(
+				sample.Events,
+				model.Drop{
+					DropKey: model.DropKey{LossClass: model.LossClass{Fate: model.Lost}, Topic: text.Count(float64(batch*500 + i))},
+					Count:   2,
+				},
+			)
 		}
 		h.take(sample)
 	}
-	if l := h.Losses(); l.Totals.Lost != 40000 || !l.Capped || len(l.Tally) > loss.TallyRows+1 || len(l.Log) > loss.LogLines+500 || l.Tally[len(l.Tally)-1].Topic != "19,999" {
+	if l := h.Losses(); l.Totals.Lost != 40000 || !l.Capped || len(l.Tally) > loss.TallyRows+1 ||
+		len(l.Log) > loss.LogLines+500 ||
+		l.Tally[len(l.Tally)-1].Topic != "19,999" {
 		t.Errorf("%+v in %d rows and %d lines", l.Totals, len(l.Tally), len(l.Log))
 	}
 }

@@ -101,9 +101,13 @@ type audience struct {
 
 // NewEMQX makes an empty broker.
 func NewEMQX(clock *Clock) *EMQX {
-	e := &EMQX{Strategy: "round_robin", Version: "5.8.9", stores: map[string]store{emqxNode: {}, remoteNode: {}}, Counters: map[string]int{}, byID: map[string]*Session{}, subscribers: map[*subscriber]bool{}}
+	e := &EMQX{
+		Strategy: "round_robin", Version: "5.8.9", stores: map[string]store{emqxNode: {}, remoteNode: {}},
+		Counters: map[string]int{}, byID: map[string]*Session{}, subscribers: map[*subscriber]bool{},
+	}
 	e.World = newWorld(clock, e.step)
-	for _, name := range []string{"messages.dropped", "messages.dropped.no_subscribers", "delivery.dropped", "delivery.dropped.queue_full", "delivery.dropped.qos0_msg", "session.takenover"} {
+	for _, name := range []string{"messages.dropped", "messages.dropped.no_subscribers", "delivery.dropped",
+		"delivery.dropped.queue_full", "delivery.dropped.qos0_msg", "session.takenover"} {
 		e.Counters[name] = 0
 	}
 	return e

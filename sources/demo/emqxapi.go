@@ -48,7 +48,8 @@ func (e *EMQX) answer(r *http.Request) (int, any) {
 		return http.StatusNotFound, text("<!DOCTYPE html><html>404 - NOT FOUND</html>")
 	case path == "login":
 		var login map[string]string
-		if json.UnmarshalRead(r.Body, &login) != nil || !e.Dashboard || login["username"] != User || login["password"] != Password {
+		if json.UnmarshalRead(r.Body, &login) != nil || !e.Dashboard || login["username"] != User ||
+			login["password"] != Password {
 			return failure(http.StatusUnauthorized, "BAD_USERNAME_OR_PWD")
 		}
 		e.token = rand.Text()
@@ -81,7 +82,8 @@ func (e *EMQX) answer(r *http.Request) (int, any) {
 	case resource == "subscriptions":
 		return paged(r, e.subscriptions(e.sessions), func(o object) object { return o })
 	case resource == "clients" && id == "":
-		return paged(r, e.selectClients(r.URL.Query()), func(s *Session) object { return e.clientRow(s).only(r.URL.Query().Get("fields")) })
+		return paged(r, e.selectClients(r.URL.Query()),
+			func(s *Session) object { return e.clientRow(s).only(r.URL.Query().Get("fields")) })
 	case resource == "clients":
 		return e.answerClient(r, e.byID[id], parts[2])
 	case resource == "rule_test":
@@ -127,13 +129,16 @@ func paged[T any](r *http.Request, items []T, row func(T) object) (int, any) {
 	for _, item := range items[min(len(items), (page-1)*limit):min(len(items), page*limit)] {
 		rows = append(rows, row(item))
 	}
-	return http.StatusOK, object{"data": rows, "meta": object{"count": len(items), "page": page, "limit": limit, "hasnext": len(rows) == limit}}
+	return http.StatusOK, object{
+		"data": rows, "meta": object{"count": len(items), "page": page, "limit": limit, "hasnext": len(rows) == limit},
+	}
 }
 
 func (e *EMQX) selectClients(query url.Values) (chosen []*Session) {
 	if !query.Has("clientid") {
 		since, err := time.Parse(time.RFC3339, query.Get("gte_connected_at"))
-		return slices.DeleteFunc(slices.Clone(e.sessions), func(s *Session) bool { return err == nil && s.connected.Add(e.Ahead).Before(since) })
+		return slices.DeleteFunc(slices.Clone(e.sessions),
+			func(s *Session) bool { return err == nil && s.connected.Add(e.Ahead).Before(since) })
 	}
 	for _, id := range query["clientid"] {
 		if s := e.byID[id]; s != nil {
@@ -147,22 +152,37 @@ func (e *EMQX) subscriptions(sessions []*Session) []object {
 	rows := []object{}
 	for _, s := range sessions {
 		for _, topic := range s.Topics {
-			rows = append(rows, object{"clientid": s.ID, "topic": topic, "qos": 1, "nl": 0, "rh": 0, "rap": 0, "node": emqxNode, "durable": s.Durable})
+			rows = append(
+				rows,
+				object{
+					"clientid": s.ID, "topic": topic, "qos": 1, "nl": 0, "rh": 0, "rap": 0, "node": emqxNode, "durable": s.Durable,
+				},
+			)
 		}
 	}
 	for s := range e.subscribers {
-		rows = append(rows, object{"clientid": s.id, "topic": s.filter, "qos": 0, "nl": 0, "rh": 0, "rap": 0, "node": emqxNode, "durable": false})
+		rows = append(
+			rows,
+			object{
+				"clientid": s.id, "topic": s.filter, "qos": 0, "nl": 0, "rh": 0, "rap": 0, "node": emqxNode, "durable": false,
+			},
+		)
 	}
 	return rows
 }
 
 // otherFields make a full row as large as a real one.
 var otherFields = object{
-	"proto_name": "MQTT", "recv_oct": 933, "is_bridge": false, "recv_msg.dropped": 0, "recv_pkt": 17, "keepalive": 60, "send_cnt": 17, "auth_expire_at": nil,
-	"peersni": nil, "client_attrs": object{}, "send_msg.qos2": 0, "send_msg.qos0": 0, "send_msg.qos1": 0, "enable_authn": true, "awaiting_rel_cnt": 0,
-	"recv_msg": 0, "mountpoint": nil, "send_oct": 68, "heap_size": 2586, "recv_msg.dropped.await_pubrel_timeout": 0, "send_pkt": 17, "listener": "tcp:default",
-	"mailbox_len": 0, "recv_msg.qos1": 0, "recv_msg.qos2": 0, "recv_msg.qos0": 0, "awaiting_rel_max": 100, "subscriptions_max": "infinity", "clean_start": true,
-	"is_expired": false, "is_persistent": false, "recv_cnt": 17, "send_msg.dropped.expired": 0, "send_msg.dropped.too_large": 0, "username": nil,
+	"proto_name": "MQTT", "recv_oct": 933, "is_bridge": false, "recv_msg.dropped": 0, "recv_pkt": 17, "keepalive": 60,
+	"send_cnt": 17, "auth_expire_at": nil,
+	"peersni": nil, "client_attrs": object{}, "send_msg.qos2": 0, "send_msg.qos0": 0, "send_msg.qos1": 0,
+	"enable_authn": true, "awaiting_rel_cnt": 0,
+	"recv_msg": 0, "mountpoint": nil, "send_oct": 68, "heap_size": 2586, "recv_msg.dropped.await_pubrel_timeout": 0,
+	"send_pkt": 17, "listener": "tcp:default",
+	"mailbox_len": 0, "recv_msg.qos1": 0, "recv_msg.qos2": 0, "recv_msg.qos0": 0, "awaiting_rel_max": 100,
+	"subscriptions_max": "infinity", "clean_start": true,
+	"is_expired": false, "is_persistent": false, "recv_cnt": 17, "send_msg.dropped.expired": 0,
+	"send_msg.dropped.too_large": 0, "username": nil,
 	"inflight_max": maxInflight, "node": emqxNode, "proto_ver": 5,
 }
 
@@ -171,10 +191,13 @@ func (e *EMQX) clientRow(s *Session) object {
 	row := maps.Clone(otherFields)
 	maps.Copy(row, object{
 		"clientid": s.ID, "ip_address": s.host(), "port": s.port, "durable": s.Durable,
-		"connected": s.left.IsZero(), "connected_at": stamp(s.connected), "created_at": stamp(s.created), "expiry_interval": int(s.Expiry.Seconds()),
-		"mqueue_len": s.shown.queued, "mqueue_max": s.MaxQueue, "mqueue_dropped": s.shown.evicted, "inflight_cnt": s.shown.inflight,
-		"send_msg": s.shown.sent, "send_msg.dropped": s.shown.full + s.shown.unstored, "send_msg.dropped.queue_full": s.shown.full,
-		"subscriptions_cnt": len(s.Topics), "reductions": s.shown.reductions,
+		"connected": s.left.IsZero(), "connected_at": stamp(s.connected), "created_at": stamp(s.created),
+		"expiry_interval": int(s.Expiry.Seconds()),
+		"mqueue_len":      s.shown.queued, "mqueue_max": s.MaxQueue, "mqueue_dropped": s.shown.evicted,
+		"inflight_cnt": s.shown.inflight,
+		"send_msg":     s.shown.sent, "send_msg.dropped": s.shown.full + s.shown.unstored,
+		"send_msg.dropped.queue_full": s.shown.full,
+		"subscriptions_cnt":           len(s.Topics), "reductions": s.shown.reductions,
 	})
 	if s.User != "" {
 		row["username"] = s.User
@@ -201,7 +224,12 @@ func (e *EMQX) answerClient(r *http.Request, s *Session, part string) (int, any)
 	rows := []object{}
 	for _, b := range s.queue {
 		for range min(b.count, limit-len(rows)) {
-			rows = append(rows, object{"topic": b.flow.Topic, "from_clientid": b.flow.Publisher, "qos": 1, "publish_at": b.at.Add(e.Ahead).UnixMilli()})
+			rows = append(
+				rows,
+				object{
+					"topic": b.flow.Topic, "from_clientid": b.flow.Publisher, "qos": 1, "publish_at": b.at.Add(e.Ahead).UnixMilli(),
+				},
+			)
 		}
 	}
 	return http.StatusOK, object{"data": rows, "meta": object{"position": "none"}}

@@ -22,7 +22,9 @@ func (e *EMQX) Send(topic string, payload []byte) (heard bool) {
 	for s := range e.subscribers {
 		if route.TopicMatches(s.filter, topic) {
 			heard = true
-			message := &packets.PublishPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Publish}, TopicName: topic, Payload: payload}
+			message := &packets.PublishPacket{
+				FixedHeader: packets.FixedHeader{MessageType: packets.Publish}, TopicName: topic, Payload: payload,
+			}
 			_ = s.conn.SetWriteDeadline(time.Now().Add(time.Second))
 			_ = message.Write(s.out)
 			e.Counters["messages.qos0.received"]++
@@ -68,7 +70,8 @@ func (e *EMQX) serveMQTT(conn net.Conn) {
 				if !e.RefuseSubscriptions {
 					granted, s.filter, e.subscribers[s] = 0, packet.Topics[0], true
 				}
-				reply = &packets.SubackPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Suback}, MessageID: packet.MessageID, ReturnCodes: []byte{granted}}
+				reply = &packets.SubackPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Suback},
+					MessageID: packet.MessageID, ReturnCodes: []byte{granted}}
 			default:
 				return
 			}

@@ -82,7 +82,8 @@ func (e *EMQX) answerTrial(r *http.Request) (int, any) {
 		return failure(http.StatusBadRequest, "BAD_REQUEST")
 	}
 	family, _ := sent.Context["event_type"].(string)
-	event := e.event(strings.Replace(family, "_", ".", 1), &Flow{Publisher: "c_emqx", User: "u_emqx", Host: "192.168.0.10"})
+	event := e.event(strings.Replace(family, "_", ".", 1),
+		&Flow{Publisher: "c_emqx", User: "u_emqx", Host: "192.168.0.10"})
 	event["reason"] = "no_subscribers"
 	maps.Copy(event, sent.Context)
 	switch rows, threw := q.run(event, e.stores[emqxNode]); {

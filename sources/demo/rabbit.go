@@ -126,7 +126,8 @@ func (r *Rabbit) step() {
 		if !blocked {
 			arrived = q.due(r.World)
 		}
-		if q.Ready, q.published = q.Ready+arrived, q.published+arrived; q.Ready > 0 || q.published > 0 || q.shown.delivered > 0 {
+		if q.Ready, q.published = q.Ready+arrived, q.published+arrived; q.Ready > 0 || q.published > 0 ||
+			q.shown.delivered > 0 {
 			r.consume(q)
 			r.enforceLimits(q, arrived)
 		}
@@ -151,7 +152,8 @@ func (r *Rabbit) consume(q *Queue) {
 	for skipped := 0; q.Ready > 0 && skipped < 2*len(q.Workers); q.turn++ {
 		i := q.turn % len(q.Workers)
 		w := q.Workers[i]
-		if skipped++; w.Prefetch > 0 && w.held >= w.Prefetch+budgets[i] || q.PerNode && q.turn/len(q.Workers)%perNode[w.Node] != 0 {
+		if skipped++; w.Prefetch > 0 && w.held >= w.Prefetch+budgets[i] ||
+			q.PerNode && q.turn/len(q.Workers)%perNode[w.Node] != 0 {
 			continue
 		}
 		skipped, q.Ready, w.held, w.count.delivered = 0, q.Ready-1, w.held+1, w.count.delivered+1

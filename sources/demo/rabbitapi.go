@@ -39,7 +39,11 @@ func (r *Rabbit) metrics(request *http.Request) (int, any) {
 	}
 	out := fmt.Sprintf("rabbitmq_identity_info{rabbitmq_node=%q,rabbitmq_cluster=\"demo\"} 1\n", rabbitNode)
 	for key, count := range r.deadLettered {
-		out += fmt.Sprintf("rabbitmq_global_messages_dead_lettered_%s_total{queue_type=\"rabbit_classic_queue\",dead_letter_strategy=%q} %d.0\n", key[0], key[1], count)
+		out += fmt.Sprintf(
+			"rabbitmq_global_messages_dead_lettered_%s_total{queue_type=\"rabbit_classic_queue\",dead_letter_strategy=%q} "+
+				"%d.0\n",
+			key[0], key[1], count,
+		)
 	}
 	return http.StatusOK, text(out)
 }
@@ -50,7 +54,9 @@ func (r *Rabbit) answer(request *http.Request) (int, any) {
 	for i := range parts {
 		parts[i], _ = url.PathUnescape(parts[i])
 	}
-	known := []string{"overview", "whoami", "nodes", "vhosts", "health", "exchanges", "queues", "consumers", "channels", "connections"}
+	known := []string{
+		"overview", "whoami", "nodes", "vhosts", "health", "exchanges", "queues", "consumers", "channels", "connections",
+	}
 	if !isAPI || !slices.Contains(known, parts[0]) {
 		return http.StatusNotFound, object{"error": "Object Not Found", "reason": "Not Found"}
 	}
@@ -108,7 +114,8 @@ func (r *Rabbit) list(parts []string, query url.Values, monitors bool) (rows []o
 			rows = append(rows, r.queueRow(q, query, parts[2] != ""))
 		case monitors && resource != "queues" && resource != "exchanges":
 			for _, w := range q.Workers {
-				if resource == "consumers" && (name == "" || name == q.Vhost) || resource != "consumers" && (name == "" || strings.HasPrefix(name, r.linkName(w))) {
+				if resource == "consumers" && (name == "" || name == q.Vhost) ||
+					resource != "consumers" && (name == "" || strings.HasPrefix(name, r.linkName(w))) {
 					rows = append(rows, r.workerRow(resource, q, w))
 				}
 			}
@@ -124,7 +131,8 @@ func (r *Rabbit) otherRows(resource, name string, names map[string]bool, monitor
 		for node := range names {
 			row := object{"name": node, "running": !slices.Contains(r.Down, node)}
 			if node == rabbitNode {
-				row["mem_alarm"], row["disk_free_alarm"], row["mem_used"], row["mem_limit"], row["disk_free"], row["disk_free_limit"] = r.MemoryAlarm, r.DiskAlarm, 9e8, 8e8, 4e7, 5e7
+				row["mem_alarm"], row["disk_free_alarm"], row["mem_used"], row["mem_limit"], row["disk_free"],
+					row["disk_free_limit"] = r.MemoryAlarm, r.DiskAlarm, 9e8, 8e8, 4e7, 5e7
 			}
 			rows = append(rows, row)
 		}
@@ -134,12 +142,20 @@ func (r *Rabbit) otherRows(resource, name string, names map[string]bool, monitor
 			rows = append(rows, object{"name": vhost})
 		}
 	case resource == "exchanges":
-		rows = append(rows, object{"name": "events", "message_stats": object{"publish_in_details": object{"rate": r.Unroutable.Rate}}})
+		rows = append(rows,
+			object{"name": "events", "message_stats": object{"publish_in_details": object{"rate": r.Unroutable.Rate}}})
 	case resource == "channels" && name == "" && monitors:
-		rows = append(rows, object{"name": publisherLink + " (1)", "user": "app", "consumer_count": 0, "message_stats": unrouted, "connection_details": object{"name": publisherLink}})
+		rows = append(
+			rows,
+			object{
+				"name": publisherLink + " (1)", "user": "app", "consumer_count": 0, "message_stats": unrouted,
+				"connection_details": object{"name": publisherLink},
+			},
+		)
 	case resource == "connections" && name == "" && monitors:
 		state := map[bool]string{true: "blocked", false: "running"}[r.MemoryAlarm || r.DiskAlarm]
-		rows = append(rows, object{"name": publisherLink, "user_provided_name": "web-frontend", "state": state, "send_pend": 0})
+		rows = append(rows,
+			object{"name": publisherLink, "user_provided_name": "web-frontend", "state": state, "send_pend": 0})
 	}
 	return rows
 }
@@ -157,10 +173,12 @@ func (r *Rabbit) overview() object {
 	var listeners []object
 	if _, port, _ := net.SplitHostPort(r.metricsAddress); !r.NoMetrics {
 		number, _ := strconv.Atoi(port)
-		listeners = append(listeners, object{"node": rabbitNode, "protocol": "http/prometheus", "ip_address": "127.0.0.1", "port": number})
+		listeners = append(listeners,
+			object{"node": rabbitNode, "protocol": "http/prometheus", "ip_address": "127.0.0.1", "port": number})
 	}
 	return object{
-		"rabbitmq_version": "4.2.5", "cluster_name": "demo", "node": rabbitNode, "rates_mode": "basic", "disable_stats": false, "listeners": listeners,
+		"rabbitmq_version": "4.2.5", "cluster_name": "demo", "node": rabbitNode, "rates_mode": "basic",
+		"disable_stats": false, "listeners": listeners,
 		"object_totals": object{"queues": len(r.Queues), "consumers": consumers, "channels": consumers + 1},
 		"message_stats": stats,
 	}
@@ -190,7 +208,9 @@ func (r *Rabbit) queueRow(q *Queue, query url.Values, single bool) object {
 	if q.DeadLetters {
 		arguments["x-dead-letter-exchange"] = "failures"
 	}
-	row := object{"name": q.Name, "vhost": q.Vhost, "node": q.Node, "type": "classic", "state": "running", "arguments": arguments}
+	row := object{
+		"name": q.Name, "vhost": q.Vhost, "node": q.Node, "type": "classic", "state": "running", "arguments": arguments,
+	}
 	if slices.Contains(r.Down, q.Node) {
 		row["state"] = "down"
 		return row
@@ -203,7 +223,8 @@ func (r *Rabbit) queueRow(q *Queue, query url.Values, single bool) object {
 		row["messages"], row["messages_unacknowledged"] = q.Ready+held, held
 		return row
 	}
-	row["messages"], row["messages_unacknowledged"], row["consumers"], row["reductions"] = q.ready+q.unacked, q.unacked, len(q.Workers), q.revision
+	row["messages"], row["messages_unacknowledged"], row["consumers"], row["reductions"] = q.ready+q.unacked, q.unacked,
+		len(q.Workers), q.revision
 	stats := messageStats(q.shown, q.before)
 	if row["effective_policy_definition"] = (object{}); len(stats) > 0 {
 		row["message_stats"] = stats
@@ -223,7 +244,11 @@ func (r *Rabbit) queueRow(q *Queue, query url.Values, single bool) object {
 			return newestFirst
 		}
 		row["messages_details"] = object{"samples": samples(func(s pastSample) int { return s.depth })}
-		for name, value := range map[string]func(pastSample) int{"publish_details": func(s pastSample) int { return s.published }, "ack_details": func(s pastSample) int { return s.acked }} {
+		series := map[string]func(pastSample) int{
+			"publish_details": func(s pastSample) int { return s.published },
+			"ack_details":     func(s pastSample) int { return s.acked },
+		}
+		for name, value := range series {
 			if details, counted := stats[name].(object); counted {
 				details["samples"] = samples(value)
 			}
@@ -245,17 +270,29 @@ func (r *Rabbit) workerRow(resource string, q *Queue, w *Worker) object {
 	switch resource {
 	case "consumers":
 		return object{
-			"consumer_tag": w.Tag, "queue": object{"name": q.Name, "vhost": q.Vhost}, "prefetch_count": w.Prefetch, "ack_required": true,
-			"exclusive": false, "activity_status": "up", "arguments": object{}, "consumer_timeout": 1800000,
-			"channel_details": object{"name": link + " (1)", "connection_name": link, "node": cmp.Or(w.Node, rabbitNode), "peer_host": w.Host, "peer_port": w.port, "user": "app"},
+			"consumer_tag": w.Tag, "queue": object{"name": q.Name, "vhost": q.Vhost}, "prefetch_count": w.Prefetch,
+			"ack_required": true,
+			"exclusive":    false, "activity_status": "up", "arguments": object{}, "consumer_timeout": 1800000,
+			"channel_details": object{
+				"name": link + " (1)", "connection_name": link, "node": cmp.Or(w.Node, rabbitNode), "peer_host": w.Host,
+				"peer_port": w.port, "user": "app",
+			},
 		}
 	case "channels":
-		row := object{"name": link + " (1)", "user": "app", "consumer_count": 1, "messages_unacknowledged": w.shownHeld, "connection_details": object{"name": link}}
+		row := object{
+			"name": link + " (1)", "user": "app", "consumer_count": 1, "messages_unacknowledged": w.shownHeld,
+			"connection_details": object{"name": link},
+		}
 		if w.shown.delivered > 0 {
 			row["message_stats"] = messageStats(w.shown, w.before)
 		}
 		return row
 	default:
-		return object{"name": link, "user_provided_name": q.Name + "-service", "state": "running", "send_pend": map[bool]int{true: 20000}[w.Congested]}
+		return object{
+			"name":               link,
+			"user_provided_name": q.Name + "-service",
+			"state":              "running",
+			"send_pend":          map[bool]int{true: 20000}[w.Congested],
+		}
 	}
 }

@@ -89,17 +89,20 @@ func (r *Rocket) answer(request *remoting.Frame, master int) *remoting.Frame {
 	switch {
 	case master < 0 && code == remoting.ClusterInfo:
 		return body(`{"brokerAddrTable":{%s}}`, joined(r.Masters, func(name string) string {
-			return fmt.Sprintf(`%q:{"brokerAddrs":{0:%q},"brokerName":%[1]q,"cluster":"DefaultCluster"}`, name, cmp.Or(r.Advertised, r.Addresses[slices.Index(r.Masters, name)]))
+			return fmt.Sprintf(`%q:{"brokerAddrs":{0:%q},"brokerName":%[1]q,"cluster":"DefaultCluster"}`, name,
+				cmp.Or(r.Advertised, r.Addresses[slices.Index(r.Masters, name)]))
 		}))
 	case master < 0:
 		return nil
 	case r.ACL && (fields["AccessKey"] != User || fields["Signature"] != remoting.Signature(fields, Password)):
-		return refusal(remoting.Failed, "org.apache.rocketmq.acl.common.AclException: Check signature failed for accessKey="+fields["AccessKey"])
+		return refusal(remoting.Failed,
+			"org.apache.rocketmq.acl.common.AclException: Check signature failed for accessKey="+fields["AccessKey"])
 	}
 	g := r.groups[fields["consumerGroup"]]
 	switch code {
 	case remoting.AllOffsets:
-		return body(`{%s"offsetTable":{%s}}`, r.lightOffsets(), joined(r.Groups, func(g *Group) string { return g.committed(master) }))
+		return body(`{%s"offsetTable":{%s}}`, r.lightOffsets(),
+			joined(r.Groups, func(g *Group) string { return g.committed(master) }))
 	case remoting.AllGroups:
 		groups := append([]*Group{{Name: "TOOLS_CONSUMER"}}, r.Groups...)
 		return pageOf(r, "subscriptionGroupTable", fields["groupSeq"], "totalGroupNum", groups, func(g *Group) string {
@@ -107,7 +110,8 @@ func (r *Rocket) answer(request *remoting.Frame, master int) *remoting.Frame {
 		})
 	case remoting.TopicConfigs:
 		return pageOf(r, "topicConfigTable", fields["topicSeq"], "totalTopicNum", r.Topics, func(t *Topic) string {
-			return fmt.Sprintf(`%s:{"perm":6,"readQueueNums":%d,"writeQueueNums":%d}`, encode(t.Name), t.Queues-t.Unread, t.Queues)
+			return fmt.Sprintf(`%s:{"perm":6,"readQueueNums":%d,"writeQueueNums":%d}`, encode(t.Name), t.Queues-t.Unread,
+				t.Queues)
 		})
 	case remoting.RuntimeInfo:
 		return body(`{"table":{"brokerVersionDesc":"V4_9_8","commitLogDiskRatio":"%.2f"}}`, r.DiskUsed)
@@ -184,7 +188,8 @@ func (r *Rocket) connections(g *Group) *remoting.Frame {
 			r.ports++
 			c.port = 40000 + r.ports%20000
 		}
-		return fmt.Sprintf(`{"clientAddr":"%s:%d","clientId":%s,"language":"JAVA","version":409}`, cmp.Or(c.Host, "10.0.5.1"), c.port, encode(c.ID))
+		return fmt.Sprintf(`{"clientAddr":"%s:%d","clientId":%s,"language":"JAVA","version":409}`, cmp.Or(c.Host, "10.0.5.1"),
+			c.port, encode(c.ID))
 	})
 	// Only the latest heartbeat's topics are listed.
 	last := g.Clients[len(g.Clients)-1]
@@ -195,7 +200,8 @@ func (r *Rocket) connections(g *Group) *remoting.Frame {
 	if g.Pulls {
 		kind = "CONSUME_ACTIVELY"
 	}
-	return body(`{"connectionSet":[%s],"consumeType":%q,"messageModel":"CLUSTERING","subscriptionTable":{%s}}`, clients, kind, topics)
+	return body(`{"connectionSet":[%s],"consumeType":%q,"messageModel":"CLUSTERING","subscriptionTable":{%s}}`, clients,
+		kind, topics)
 }
 
 // pageOf answers with the part of a table that a request asks for.
@@ -233,15 +239,20 @@ func (r *Rocket) clientState(g *Group, id string) *remoting.Frame {
 			if i+1 == c.Hangs {
 				cached = min(cached, 1)
 			}
-			return fmt.Sprintf(`%s:{"cachedMsgCount":%d,"commitOffset":%d,"droped":false,"lastPullTimestamp":%d}`, r.queueKey(t, i), cached, g.offsets[t][i], r.now.UnixMilli())
+			return fmt.Sprintf(`%s:{"cachedMsgCount":%d,"commitOffset":%d,"droped":false,"lastPullTimestamp":%d}`,
+				r.queueKey(t, i), cached, g.offsets[t][i], r.now.UnixMilli())
 		})
 	})
 	status := joined(topics[1:], func(t *Topic) string {
 		rate := r.rate(c, t)
-		return fmt.Sprintf(`%s:{"consumeFailedTPS":%f,"consumeOKTPS":%f,"consumeRT":%f}`, encode(t.Name), rate*c.Failing, rate*(1-c.Failing), 1000/max(c.Speed, 0.01))
+		return fmt.Sprintf(`%s:{"consumeFailedTPS":%f,"consumeOKTPS":%f,"consumeRT":%f}`, encode(t.Name), rate*c.Failing,
+			rate*(1-c.Failing), 1000/max(c.Speed, 0.01))
 	})
 	subscriptions := joined(topics, func(t *Topic) string {
 		return fmt.Sprintf(`{"subString":%q,"topic":%s}`, cmp.Or(c.Selector, "*"), encode(t.Name))
 	})
-	return body(`{"mqTable":{%s},"properties":{"PROP_CONSUMER_START_TIMESTAMP":"%d"},"statusTable":{%s},"subscriptionSet":[%s]}`, queues, r.start.UnixMilli(), status, subscriptions)
+	return body(
+		`{"mqTable":{%s},"properties":{"PROP_CONSUMER_START_TIMESTAMP":"%d"},"statusTable":{%s},"subscriptionSet":[%s]}`,
+		queues, r.start.UnixMilli(), status, subscriptions,
+	)
 }

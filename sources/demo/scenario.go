@@ -74,7 +74,9 @@ func slowSubscriber(clock *Clock) *EMQX {
 	e.Connect(&Session{ID: "recorder-1", User: "ops", Topics: []string{"alerts/fire", "telemetry/raw"}, Speed: 500})
 	e.Connect(&Session{ID: "thermostat", User: "ops", Topics: []string{"sensors/+/temp"}, Speed: 100})
 	for i := range 3 {
-		e.Connect(&Session{ID: fmt.Sprintf("ingest-%d", i+1), User: "meters", Topics: []string{"$share/ingest/meters/#"}, Speed: 200})
+		e.Connect(
+			&Session{ID: fmt.Sprintf("ingest-%d", i+1), User: "meters", Topics: []string{"$share/ingest/meters/#"}, Speed: 200},
+		)
 	}
 	e.At(lead-40*time.Second, func() { e.Flows[3].Rate = 0.5 })
 	return e
@@ -87,8 +89,14 @@ func hoardingConsumer(clock *Clock) *Rabbit {
 	resize := &Queue{Name: "resize", Traffic: Traffic{Rate: 20}, Ready: 4200, Workers: workers[3:]}
 	r.Queues = []*Queue{
 		resize,
-		{Name: "thumbs", Traffic: Traffic{Rate: 14, Swell: 0.1}, MaxLength: 500, Workers: Workers(2, Worker{Tag: "thumbnailer", Speed: 5, Prefetch: 5})},
-		{Name: "emails", Traffic: Traffic{Rate: 42, Swell: 0.5}, Workers: Workers(3, Worker{Tag: "mailer", Speed: 19, Prefetch: 20})},
+		{
+			Name: "thumbs", Traffic: Traffic{Rate: 14, Swell: 0.1}, MaxLength: 500,
+			Workers: Workers(2, Worker{Tag: "thumbnailer", Speed: 5, Prefetch: 5}),
+		},
+		{
+			Name: "emails", Traffic: Traffic{Rate: 42, Swell: 0.5},
+			Workers: Workers(3, Worker{Tag: "mailer", Speed: 19, Prefetch: 20}),
+		},
 		{Name: "audit", Traffic: Traffic{Rate: 8}, Workers: Workers(1, Worker{Tag: "auditor", Speed: 200, Prefetch: 50})},
 	}
 	r.At(time.Second, func() { resize.Workers = workers })
@@ -102,7 +110,13 @@ func duplicateClientID(clock *Clock) *Rocket {
 		twins = append(twins, &Client{ID: "172.17.0.1@1", Host: fmt.Sprintf("10.0.5.%d", 11+i), Speed: 200})
 	}
 	r.Add("billing", &Topic{Name: "orders", Queues: 8, Traffic: Traffic{Rate: 40, Swell: 0.15}}, twins...)
-	r.Add("ledger", &Topic{Name: "payments", Queues: 8, Traffic: Traffic{Rate: 64, Swell: 0.3}},
-		&Client{ID: "10.0.5.21@4120#77", Host: "10.0.5.21", Speed: 150}, &Client{ID: "10.0.5.22@3981#52", Host: "10.0.5.22", Speed: 150})
+	r.Add(
+		"ledger",
+		&Topic{Name: "payments", Queues: 8, Traffic: Traffic{Rate: 64, Swell: 0.3}},
+		&Client{
+			ID: "10.0.5.21@4120#77", Host: "10.0.5.21", Speed: 150,
+		},
+		&Client{ID: "10.0.5.22@3981#52", Host: "10.0.5.22", Speed: 150},
+	)
 	return r
 }

@@ -192,31 +192,34 @@ func (w *World) serveHTTP(handle func(*http.Request) (int, any)) (string, error)
 	if err != nil {
 		return "", err
 	}
-	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		var intercept func(http.ResponseWriter, *http.Request) bool
-		w.Do(func() {
-			w.requests[r.Method+" "+r.URL.Path]++
-			intercept = w.Intercept
-			out.Header().Set("Date", w.now.Add(w.Ahead).UTC().Format(http.TimeFormat))
-		})
-		if intercept != nil && intercept(out, r) {
-			return
-		}
-		var status int
-		var body []byte
-		w.Do(func() {
-			var reply any
-			status, reply = handle(r)
-			if plain, isText := reply.(text); isText {
-				body = []byte(plain)
-			} else if reply != nil {
-				body = encode(reply)
-				out.Header().Set("Content-Type", "application/json")
+	server := &http.Server{
+		ReadHeaderTimeout: time.Minute,
+		Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			var intercept func(http.ResponseWriter, *http.Request) bool
+			w.Do(func() {
+				w.requests[r.Method+" "+r.URL.Path]++
+				intercept = w.Intercept
+				out.Header().Set("Date", w.now.Add(w.Ahead).UTC().Format(http.TimeFormat))
+			})
+			if intercept != nil && intercept(out, r) {
+				return
 			}
-		})
-		out.WriteHeader(status)
-		_, _ = out.Write(body)
-	})}
+			var status int
+			var body []byte
+			w.Do(func() {
+				var reply any
+				status, reply = handle(r)
+				if plain, isText := reply.(text); isText {
+					body = []byte(plain)
+				} else if reply != nil {
+					body = encode(reply)
+					out.Header().Set("Content-Type", "application/json")
+				}
+			})
+			out.WriteHeader(status)
+			_, _ = out.Write(body)
+		}),
+	}
 	w.closers = append(w.closers, server.Close)
 	go func() { _ = server.Serve(listener) }()
 	return listener.Addr().String(), nil

@@ -83,7 +83,9 @@ func fetch[T any](ctx context.Context, a *api, request sources.Request) (T, erro
 }
 
 // fetchPage reads one page of a list, and says whether it was the last.
-func fetchPage[T any](ctx context.Context, a *api, path string, query url.Values, number, size int) (reply page[T], last bool, err error) {
+func fetchPage[T any](
+	ctx context.Context, a *api, path string, query url.Values, number, size int,
+) (reply page[T], last bool, err error) {
 	paged := url.Values{"page": {strconv.Itoa(number)}, "limit": {strconv.Itoa(size)}}
 	maps.Copy(paged, query)
 	if a.wholeRows.Load() {
@@ -128,5 +130,6 @@ func fetchAll[T any](ctx context.Context, a *api, path string, query url.Values)
 // withheld reports whether an endpoint is closed to this key, or absent from this edition.
 func withheld(err error) bool {
 	status := sources.Status(err)
-	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusNotImplemented
+	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound ||
+		status == http.StatusNotImplemented
 }

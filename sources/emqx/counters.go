@@ -54,7 +54,8 @@ type nodeCounters struct {
 }
 
 func (p *poll) nodeMetrics(name string) (nodeCounters, error) {
-	values, err := fetch[nodeCounters](p.ctx, p.api, sources.Request{Path: "/nodes/" + url.PathEscape(name) + "/metrics", Timeout: probeTimeout})
+	values, err := fetch[nodeCounters](p.ctx, p.api,
+		sources.Request{Path: "/nodes/" + url.PathEscape(name) + "/metrics", Timeout: probeTimeout})
 	values.Node = name
 	return values, err
 }
@@ -102,7 +103,9 @@ func (p *poll) readCounters() {
 	ownTraffic := float64(p.feed.inbox.total())
 	broker := p.sample.Broker
 	broker.Evictions = model.Of(c.evictions)
-	broker.UnackedIn, broker.UnackedOut = model.Of(sum["messages.qos0.received"]-ownTraffic), model.Of(sum["messages.qos0.sent"]-ownTraffic)
+	broker.UnackedIn, broker.UnackedOut = model.Of(sum["messages.qos0.received"]-ownTraffic), model.Of(
+		sum["messages.qos0.sent"]-ownTraffic,
+	)
 	if p.feed.echoes > 0 {
 		count := model.LossCount{LossClass: noSubscribers, Total: p.feed.echoes}
 		p.sample.Counters = append(p.sample.Counters, model.LossCounter{LossCount: count, Echo: true})
@@ -113,7 +116,8 @@ func (p *poll) readCounters() {
 func (n *nodeCounters) losses() (losses []model.LossCounter) {
 	add := func(cause model.LossClass, total model.Num) {
 		if total.Known() {
-			losses = append(losses, model.LossCounter{LossCount: model.LossCount{LossClass: cause, Total: int64(total.Float())}, Part: n.Node})
+			losses = append(losses,
+				model.LossCounter{LossCount: model.LossCount{LossClass: cause, Total: int64(total.Float())}, Part: n.Node})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.Values)) {
@@ -149,7 +153,8 @@ func (p *poll) readAlarms() {
 		return
 	}
 	c.alarmsRead.Done(p.now)
-	alarms, _ := fetch[page[alarm]](p.ctx, p.api, sources.Request{Path: "/alarms", Query: url.Values{"activated": {"true"}}, Timeout: probeTimeout}) // optional
+	alarms, _ := fetch[page[alarm]](p.ctx, p.api,
+		sources.Request{Path: "/alarms", Query: url.Values{"activated": {"true"}}, Timeout: probeTimeout}) // optional
 	c.alarms = nil
 	for _, a := range alarms.Data {
 		if strings.HasSuffix(a.Name, "memory_usage") {

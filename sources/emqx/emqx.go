@@ -55,7 +55,9 @@ var Adapter = sources.Adapter{
 // open checks the settings. It connects to nothing.
 func open(settings sources.Settings) (sources.Source, error) {
 	s := &Source{settings: settings, step: 15 * time.Second, roster: roster{sessions: map[string]*session{}}}
-	s.api = &api{API: sources.NewAPI(settings.Target.Base(), &s.settings), login: settings.Target.Credentials, pageSize: pageSize}
+	s.api = &api{
+		API: sources.NewAPI(settings.Target.Base(), &s.settings), login: settings.Target.Credentials, pageSize: pageSize,
+	}
 	var err error
 	s.feed, err = newFeed(&s.settings, s.api)
 	return s, err
@@ -93,7 +95,9 @@ func (s *Source) Poll(ctx context.Context, focus model.Focus) (model.Sample, err
 	s.feed.maintain(p) // first, since its safety must not wait for a slow listing
 	p.victims = s.feed.inbox.takeVictims()
 	err := p.readSessions()
-	if status := sources.Status(err); !s.split && (errors.Is(err, sources.ErrTimeout) || status == http.StatusInternalServerError) && p.findFrozenNodes() {
+	if status := sources.Status(err); !s.split &&
+		(errors.Is(err, sources.ErrTimeout) || status == http.StatusInternalServerError) &&
+		p.findFrozenNodes() {
 		err = p.readSessions()
 	}
 	if withheld(err) && s.nodesErr == nil || sources.Status(err) == http.StatusForbidden {
@@ -125,7 +129,8 @@ func (p *poll) explain(err error) error {
 	if sources.Status(old) == http.StatusUnauthorized || old == nil && strings.Contains(string(body), `"code"`) {
 		return errors.New("this is EMQX 4.x, whose API differs: mqtriage reads 5.x and 6.x")
 	}
-	return fmt.Errorf("no EMQX API at %s/api/v5: check the port (usually 18083) and the path prefix", p.settings.Target.Base())
+	return fmt.Errorf("no EMQX API at %s/api/v5: check the port (usually 18083) and the path prefix",
+		p.settings.Target.Base())
 }
 
 func (p *poll) readCluster() error {
@@ -138,7 +143,8 @@ func (p *poll) readCluster() error {
 	}
 	nodes, err := fetch[[]node](p.ctx, p.api, sources.Request{Path: "/nodes"})
 	if err != nil && !withheld(err) {
-		if (errors.Is(err, sources.ErrTimeout) || sources.Status(err) == http.StatusInternalServerError) && p.findFrozenNodes() {
+		if (errors.Is(err, sources.ErrTimeout) || sources.Status(err) == http.StatusInternalServerError) &&
+			p.findFrozenNodes() {
 			return nil
 		}
 		return err
@@ -147,7 +153,8 @@ func (p *poll) readCluster() error {
 	p.nodesRead.Done(p.now)
 	if p.zoneRead.Due(p.now, 5*time.Minute) {
 		p.zoneRead.Done(p.now)
-		config, _ := fetch[zone](p.ctx, p.api, sources.Request{Path: "/configs/global_zone"}) // the defaults serve if it is withheld
+		config, _ := fetch[zone](p.ctx, p.api,
+			sources.Request{Path: "/configs/global_zone"}) // the defaults serve if it is withheld
 		if idle, err := time.ParseDuration(config.MQTT.IdleTimeout); err == nil {
 			p.step = idle
 		}
@@ -220,9 +227,15 @@ func (p *poll) reportNodes() {
 	broker.Nodes, broker.Version = len(p.nodes), p.version()
 	for _, n := range p.nodes {
 		if slices.Contains(p.frozen, n.Name) {
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: n.Name, Detail: "It does not answer, which hangs every cluster-wide request."})
+			broker.Alarms = append(
+				broker.Alarms,
+				model.Alarm{
+					Cause: "node-down", Node: n.Name, Detail: "It does not answer, which hangs every cluster-wide request.",
+				},
+			)
 		} else if n.Status != "running" && n.Name != "" {
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: n.Name, Detail: "The cluster lists it as " + n.Status + "."})
+			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: n.Name,
+				Detail: "The cluster lists it as " + n.Status + "."})
 		}
 	}
 	if p.split {

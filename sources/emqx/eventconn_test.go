@@ -10,7 +10,10 @@ import (
 )
 
 func split(stream []byte) (passed []byte, events []string) {
-	conn := &eventConn{in: bufio.NewReaderSize(iotest.HalfReader(bytes.NewReader(stream)), 256), receive: func(payload []byte) { events = append(events, string(payload)) }}
+	conn := &eventConn{
+		in:      bufio.NewReaderSize(iotest.HalfReader(bytes.NewReader(stream)), 256),
+		receive: func(payload []byte) { events = append(events, string(payload)) },
+	}
 	passed, _ = io.ReadAll(conn)
 	return passed, events
 }
@@ -27,7 +30,8 @@ func TestOnlyPlainMessagesAreTakenFromTheStream(t *testing.T) {
 func FuzzEventConn(f *testing.F) {
 	f.Add([]byte("\x30\x04\x00\x01ta\x30\x02\xff\xff\x30\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		if passed, events := split(stream); len(passed)+len(strings.Join(events, "")) > len(stream) || len(events) == 0 && !bytes.HasPrefix(stream, passed) {
+		if passed, events := split(stream); len(passed)+len(strings.Join(events, "")) > len(stream) ||
+			len(events) == 0 && !bytes.HasPrefix(stream, passed) {
 			t.Errorf("%q became %q and %q", stream, passed, events)
 		}
 	})

@@ -84,7 +84,8 @@ func (b *inbox) receive(payload []byte) {
 	defer b.mu.Unlock()
 	if b.received++; err != nil || e.Reason == "" {
 		if b.unreadable++; b.unreadable == 1 {
-			b.marks = append(b.marks, "the topic carries messages that are no drop events: they need event, reason, topic and clientid as JSON")
+			b.marks = append(b.marks,
+				"the topic carries messages that are no drop events: they need event, reason, topic and clientid as JSON")
 		}
 		return
 	}
@@ -148,7 +149,8 @@ func (b *inbox) key(e *event) model.DropKey {
 	key := model.DropKey{Certainty: model.Event, Topic: text.Clip(e.Topic, 1024)}
 	switch {
 	case e.Event == "delivery.dropped" || e.Event == "" && defined(e.Publisher) != "":
-		key.LossClass, key.Client, key.Publisher = deliveryCause(text.Clip(e.Reason, 64)), defined(e.Client), defined(e.Publisher)
+		key.LossClass, key.Client, key.Publisher = deliveryCause(text.Clip(e.Reason, 64)), defined(
+			e.Client), defined(e.Publisher)
 		if key.Client != "" {
 			key.QueueID, key.Queue = sessionID(key.Client), key.Client
 		}
@@ -157,7 +159,11 @@ func (b *inbox) key(e *event) model.DropKey {
 	case retained.Match(e.Flags):
 		key.LossClass, key.Publisher = keptElsewhere, defined(e.Client)
 	default:
-		key.LossClass, key.Publisher = model.LossClass{Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost}, defined(e.Client)
+		key.LossClass, key.Publisher = model.LossClass{
+			Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost,
+		}, defined(
+			e.Client,
+		)
 	}
 	return key
 }
@@ -178,7 +184,8 @@ func (b *inbox) drainAll(into *model.Sample, consumed []string) {
 	defer b.mu.Unlock()
 	sampling := len(b.estimates.drops) > 0
 	if sampling && !b.sampling {
-		into.Remarks = append(into.Remarks, "storm: the feed is a sample, and ~ marks what is scaled from it; totals stay exact")
+		into.Remarks = append(into.Remarks,
+			"storm: the feed is a sample, and ~ marks what is scaled from it; totals stay exact")
 	} else if b.sampling && !sampling {
 		into.Remarks = append(into.Remarks, "no longer sampling")
 	}

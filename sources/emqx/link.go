@@ -111,7 +111,9 @@ func (l *link) options() *mqtt.ClientOptions {
 		SetConnectTimeout(l.settings.Timeout).SetMaxIncomingPacketSize(eventLimit).
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return l.dial() }).
 		SetDefaultPublishHandler(func(_ mqtt.Client, message mqtt.Message) { l.inbox.receive(message.Payload()) }).
-		SetConnectionLostHandler(func(client mqtt.Client, cause error) { l.report(client, sources.Explain(cause, l.address)) })
+		SetConnectionLostHandler(
+			func(client mqtt.Client, cause error) { l.report(client, sources.Explain(cause, l.address)) },
+		)
 }
 
 func (l *link) connect(client mqtt.Client) error {
@@ -119,7 +121,8 @@ func (l *link) connect(client mqtt.Client) error {
 	<-connected.Done()
 	switch err := connected.Error(); {
 	case errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword), errors.Is(err, packets.ErrorRefusedNotAuthorised):
-		return fmt.Errorf("%s %w, which is apart from the API's: add ?mqtt=%s://USER@%[1]s", l.address, errLoginRefused, l.scheme)
+		return fmt.Errorf("%s %w, which is apart from the API's: add ?mqtt=%s://USER@%[1]s", l.address, errLoginRefused,
+			l.scheme)
 	case err != nil:
 		return fmt.Errorf("%w; ?mqtt=URL names another listener", sources.Explain(err, l.address))
 	default:
@@ -158,7 +161,10 @@ func (l *link) dial() (net.Conn, error) {
 
 func (l *link) upgrade(conn net.Conn) (net.Conn, error) {
 	location := &url.URL{Scheme: l.scheme, Host: l.address, Path: l.path}
-	config := &websocket.Config{Location: location, Origin: &url.URL{Scheme: "http", Host: l.address}, Protocol: []string{"mqtt"}, Version: websocket.ProtocolVersionHybi13}
+	config := &websocket.Config{
+		Location: location, Origin: &url.URL{Scheme: "http", Host: l.address}, Protocol: []string{"mqtt"},
+		Version: websocket.ProtocolVersionHybi13,
+	}
 	_ = conn.SetDeadline(time.Now().Add(l.settings.Timeout))
 	socket, err := websocket.NewClient(config, conn)
 	if err != nil {

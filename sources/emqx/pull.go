@@ -84,7 +84,9 @@ type numberedEvent struct {
 // keptEvent reads a slot: a JSON array of its number, the retain flag, and eventFields.
 func keptEvent(text string) (e numberedEvent, readable bool) {
 	var cells []jsontext.Value
-	fields := []*string{&e.Event, &e.Reason, &e.Topic, &e.Client, &e.Publisher, &e.User, &e.PublisherUser, &e.Host, &e.Address}
+	fields := []*string{
+		&e.Event, &e.Reason, &e.Topic, &e.Client, &e.Publisher, &e.User, &e.PublisherUser, &e.Host, &e.Address,
+	}
 	if json.Unmarshal([]byte(text), &cells, unchecked) != nil || len(cells) != 2+len(fields) {
 		return e, false
 	}

@@ -38,7 +38,9 @@ func (p *poll) lookIntoQueues(rows []model.Queue) {
 	var due []*model.Queue
 	for i := range rows {
 		row, look := &rows[i], p.roster.sessions[rows[i].Own].look
-		if (row.Depth.Float() >= notableDepth || row.Depth.Known() && slices.Contains(p.victims, row.Own)) && (look == nil || p.now >= look.next) && p.wanted(row) {
+		if (row.Depth.Float() >= notableDepth || row.Depth.Known() && slices.Contains(p.victims, row.Own)) &&
+			(look == nil || p.now >= look.next) &&
+			p.wanted(row) {
 			due = append(due, row)
 		}
 	}
@@ -90,7 +92,9 @@ func (p *poll) look(row *model.Queue) *queueLook {
 	}
 	look := &queueLook{next: p.now.Add(lookPeriod - time.Second/2), at: p.now, revision: row.Revision}
 	// A row can be 15 s old, but an eviction that the feed reports is news.
-	look.full = row.Limit.Float() > 0 && (float64(len(listing.Data)) >= row.Limit.Float() || len(listing.Data) == lookDepth && slices.Contains(p.victims, row.Own))
+	look.full = row.Limit.Float() > 0 &&
+		(float64(len(listing.Data)) >= row.Limit.Float() || len(listing.Data) == lookDepth && slices.Contains(p.victims,
+			row.Own))
 	if len(listing.Data) == 0 {
 		return look
 	}

@@ -82,8 +82,11 @@ func (p *poll) readSessions() error {
 			return err
 		}
 		clients = append(clients, closer...)
-		p.note("large estate: every client's queue is scanned each %s, sooner while drops are counted; full rows are read each %s, and in every poll for the busy and the visible",
-			text.Duration(p.scanPeriod(false)), text.Duration(period))
+		p.note(
+			"large estate: every client's queue is scanned each %s, sooner while drops are counted; full rows are read each "+
+				"%s, and in every poll for the busy and the visible",
+			text.Duration(p.scanPeriod(false)), text.Duration(period),
+		)
 	}
 	p.addRows(clients)
 	return nil
@@ -228,7 +231,8 @@ func (p *poll) hide(s *session) {
 func (p *poll) fetchClients(ids []string) (found []client, err error) {
 	slices.Sort(ids)
 	for batch := range slices.Chunk(slices.Compact(ids), idsPerRequest) {
-		rows, _, err := fetchPage[client](p.ctx, p.api, "/clients", url.Values{"fields": {clientFields}, "clientid": batch}, 1, idsPerRequest)
+		rows, _, err := fetchPage[client](p.ctx, p.api, "/clients", url.Values{"fields": {clientFields}, "clientid": batch},
+			1, idsPerRequest)
 		if err != nil {
 			return nil, err
 		}

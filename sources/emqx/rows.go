@@ -57,7 +57,8 @@ func (p *poll) addRows(clients []client) {
 		}
 	}
 	if r.durable > 0 {
-		p.note("%s on disk, where the API shows no backlog: their depth is unknown", text.Plural(r.durable, "durable session"))
+		p.note("%s on disk, where the API shows no backlog: their depth is unknown",
+			text.Plural(r.durable, "durable session"))
 	}
 }
 
@@ -107,17 +108,21 @@ func (p *poll) sessionRow(c *client, s *session) model.Queue {
 		row.In = model.Of(c.Sent.Float() + c.Queued.Float() + c.Dropped.Or(0))
 	}
 	row.Held = c.Inflight
-	consumer.ConsumerFigures = model.ConsumerFigures{Offered: row.In, Done: row.Out, Held: c.Inflight, Limit: c.InflightMax, Backlog: row.Depth}
+	consumer.ConsumerFigures = model.ConsumerFigures{
+		Offered: row.In, Done: row.Out, Held: c.Inflight, Limit: c.InflightMax, Backlog: row.Depth,
+	}
 	row.Consumers = []model.Consumer{consumer}
 	// Drops of QoS 0 have no counter of their own in a row.
 	unstored := c.Dropped.Or(0) - c.Full.Or(0) - c.Expired.Or(0) - c.TooLarge.Or(0)
 	for _, loss := range []struct {
 		reason string
 		total  float64
-	}{{"queue_full", c.Evicted.Or(0)}, {"expired", c.Expired.Or(0)}, {"too_large", c.TooLarge.Or(0)}, {"qos0_msg", unstored}} {
+	}{{"queue_full", c.Evicted.Or(0)}, {"expired", c.Expired.Or(0)}, {"too_large", c.TooLarge.Or(0)}, {"qos0_msg",
+		unstored}} {
 		if loss.total > 0 {
 			row.Extra = cmp.Or(row.Extra, &model.Extra{})
-			row.Extra.Losses = append(row.Extra.Losses, model.LossCount{LossClass: deliveryCause(loss.reason), Total: int64(loss.total)})
+			row.Extra.Losses = append(row.Extra.Losses,
+				model.LossCount{LossClass: deliveryCause(loss.reason), Total: int64(loss.total)})
 		}
 	}
 	return row
@@ -147,7 +152,12 @@ func (p *poll) poolRows(touched map[string]bool) (rows []model.Queue) {
 	for _, topic := range slices.Sorted(maps.Keys(touched)) {
 		members := r.pools[topic]
 		slices.SortFunc(members, func(a, b *session) int { return cmp.Compare(a.id, b.id) })
-		row := model.Queue{Topics: []string{topic}, QueueInfo: model.QueueInfo{ID: topic, Name: topic, Own: topic, Style: model.Pool, Step: p.step, Strategy: p.strategy, Members: true}}
+		row := model.Queue{
+			Topics: []string{topic},
+			QueueInfo: model.QueueInfo{
+				ID: topic, Name: topic, Own: topic, Style: model.Pool, Step: p.step, Strategy: p.strategy, Members: true,
+			},
+		}
 		var depth, held float64
 		for _, s := range members {
 			member := *s.member

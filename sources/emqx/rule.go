@@ -118,7 +118,9 @@ type republish struct {
 }
 
 func (r *dropRule) definition() ruleDefinition {
-	d := ruleDefinition{ID: r.id, Enable: true, Description: "temporary drop feed of mqtriage; safe to delete", SQL: r.sql()}
+	d := ruleDefinition{
+		ID: r.id, Enable: true, Description: "temporary drop feed of mqtriage; safe to delete", SQL: r.sql(),
+	}
 	if r.publishes {
 		action := republish{Function: "republish"}
 		action.Args.Topic, action.Args.Payload = feedTopic(r.id), "${.}"

@@ -31,7 +31,8 @@ func (p *poll) lookCloser(listed []client) ([]client, error) {
 	r := &p.roster
 	var clients []client
 	ids := slices.Clone(p.victims)
-	if r.nextPage == 0 && r.scanned.Due(p.now, p.scanPeriod(p.now.Sub(p.counters.deliveryAt) < p.step+5*time.Second)) || r.nextPage > 0 && r.scanned.Due(p.now, p.scanPeriod(false)) {
+	if r.nextPage == 0 && r.scanned.Due(p.now, p.scanPeriod(p.now.Sub(p.counters.deliveryAt) < p.step+5*time.Second)) ||
+		r.nextPage > 0 && r.scanned.Due(p.now, p.scanPeriod(false)) {
 		var err error
 		if clients, err = p.scan(); err != nil {
 			return nil, err
@@ -65,7 +66,8 @@ func (p *poll) lookCloser(listed []client) ([]client, error) {
 	}
 	if p.now.Sub(p.counters.evictionsAt) < 5*time.Second { // someone is being pushed out: see who has just connected
 		since := p.now.Add(p.api.Ahead() - 3*time.Second).Std().UTC().Format(time.RFC3339)
-		fresh, _, _ := fetchPage[client](p.ctx, p.api, "/clients", url.Values{"fields": {clientFields}, "gte_connected_at": {since}}, 1, closeLooks)
+		fresh, _, _ := fetchPage[client](p.ctx, p.api, "/clients",
+			url.Values{"fields": {clientFields}, "gte_connected_at": {since}}, 1, closeLooks)
 		closer = append(closer, fresh.Data...)
 	}
 	p.learnTopics(closer)
@@ -105,9 +107,12 @@ func (p *poll) scan() ([]client, error) {
 func (p *poll) learnTopics(clients []client) {
 	asked := 0
 	for i := range clients {
-		if s := p.roster.session(clients[i].ID); len(s.topics) == 0 && clients[i].Subscriptions > 0 && clients[i].Queued.Float() > 0 && asked < 10 {
+		if s := p.roster.session(clients[i].ID); len(s.topics) == 0 && clients[i].Subscriptions > 0 &&
+			clients[i].Queued.Float() > 0 &&
+			asked < 10 {
 			asked++
-			subscriptions, _ := fetch[[]subscription](p.ctx, p.api, sources.Request{Path: "/clients/" + url.PathEscape(s.id) + "/subscriptions", Timeout: probeTimeout})
+			subscriptions, _ := fetch[[]subscription](p.ctx, p.api,
+				sources.Request{Path: "/clients/" + url.PathEscape(s.id) + "/subscriptions", Timeout: probeTimeout})
 			for _, sub := range subscriptions {
 				s.topics = append(s.topics, sub.Topic)
 			}

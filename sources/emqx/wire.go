@@ -11,7 +11,8 @@ import (
 // The HTTP API's replies, as far as they are used.
 
 const (
-	clientFields = "clientid,username,ip_address,port,node,connected,connected_at,created_at,disconnected_at,expiry_interval,proto_ver," +
+	clientFields = "clientid,username,ip_address,port,node,connected,connected_at,created_at,disconnected_at," +
+		"expiry_interval,proto_ver," +
 		"mqueue_len,mqueue_max,mqueue_dropped,inflight_cnt,inflight_max,send_msg,send_msg.dropped,send_msg.dropped.expired," +
 		"send_msg.dropped.too_large,send_msg.dropped.queue_full,subscriptions_cnt,reductions"
 	// scanFields are enough to tell which clients deserve a full row.

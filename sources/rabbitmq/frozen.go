@@ -21,7 +21,8 @@ func (p *poll) aroundFrozenNode(timeout error) (model.Sample, error) {
 	p.frozen = true
 	byNode := map[string][]string{}
 	for _, id := range slices.Concat(p.focus.Visible, p.focus.Suspect, slices.Sorted(maps.Keys(p.known))) {
-		if known := p.known[id]; known != nil && !known.replicated && len(byNode[known.node]) < closeLooks && !slices.Contains(byNode[known.node], id) {
+		if known := p.known[id]; known != nil && !known.replicated && len(byNode[known.node]) < closeLooks &&
+			!slices.Contains(byNode[known.node], id) {
 			byNode[known.node] = append(byNode[known.node], id)
 		}
 	}
@@ -52,11 +53,15 @@ func (p *poll) aroundFrozenNode(timeout error) (model.Sample, error) {
 	probes.Wait()
 	for _, node := range slices.Sorted(maps.Keys(hanging)) {
 		if len(hanging) < p.nodes { // when all are slow, none is frozen
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: node, Detail: "Requests to it hang, and so does every cluster-wide request."})
+			broker.Alarms = append(broker.Alarms,
+				model.Alarm{Cause: "node-down", Node: node, Detail: "Requests to it hang, and so does every cluster-wide request."})
 		}
 	}
 	slices.SortFunc(p.sample.Queues, func(a, b model.Queue) int { return cmp.Compare(a.ID, b.ID) })
-	p.problem("cluster-wide requests hang while this node still answers: a node is frozen or overloaded; the cluster drops a frozen one after about a minute")
+	p.problem(
+		"cluster-wide requests hang while this node still answers: a node is frozen or overloaded; the cluster drops a " +
+			"frozen one after about a minute",
+	)
 	return p.sample, nil
 }
 

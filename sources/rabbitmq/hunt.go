@@ -33,8 +33,10 @@ func (p *poll) hiddenSuspects() []string {
 	// Only a counter tells rejects from a burst at once.
 	rejects := p.metrics.rejectRate() >= leastHunted || !p.metrics.counts() && v.unfinishedPolls >= 3
 	return slices.Concat(
-		p.hunt(&v.loops, all.RedeliverDetails.Rate >= leastHunted, "redeliver", func(s *stats) float64 { return s.RedeliverDetails.Rate }),
-		p.hunt(&v.rejects, rejects, "deliver_get", (*stats).unfinishedRate))
+		p.hunt(&v.loops, all.RedeliverDetails.Rate >= leastHunted, "redeliver",
+			func(s *stats) float64 { return s.RedeliverDetails.Rate }),
+		p.hunt(&v.rejects, rejects, "deliver_get", (*stats).unfinishedRate),
+	)
 }
 
 // hunt asks for the queues in which a counter runs fastest, and keeps the worst of them.
@@ -46,7 +48,10 @@ func (p *poll) hunt(h *hunt, wanted bool, counter string, badness func(*stats) f
 		return h.found
 	}
 	h.schedule.Done(p.sample.At)
-	query := url.Values{"page": {"1"}, "page_size": {"500"}, "sort": {"message_stats." + counter + "_details.rate"}, "sort_reverse": {"true"}, "columns": {"name,vhost,message_stats"}}
+	query := url.Values{
+		"page": {"1"}, "page_size": {"500"}, "sort": {"message_stats." + counter + "_details.rate"}, "sort_reverse": {"true"},
+		"columns": {"name,vhost,message_stats"},
+	}
 	busiest, err := fetch[page](p, sources.Request{Path: p.scoped("queues"), Query: query, List: true})
 	if err != nil {
 		p.problem("the queues that redeliver or reject cannot be listed: %v", err)

@@ -49,7 +49,8 @@ func (p *poll) readWhole() error {
 	closer := p.readSingly(p.worthACloserLook(queues))
 	for i := range queues {
 		q := &queues[i]
-		if single := closer[q.id()]; single != nil && q.State != "down" { // fetched singly, a dead node's queue claims to be running
+		if single := closer[q.id()]; single != nil &&
+			q.State != "down" { // fetched singly, a dead node's queue claims to be running
 			q = single
 		}
 		// The list hides other users' consumers from a user without the monitoring tag.
@@ -69,10 +70,13 @@ func (p *poll) worthACloserLook(queues []queue) []string {
 	for i := range queues {
 		q := &queues[i]
 		hidden := len(q.Members) == 0 && q.Consumers.Float() > 0
-		blended := p.overview.RatesMode == "detailed" && len(q.Members) > 1 && slices.ContainsFunc(q.Members, func(c consumer) bool {
-			return p.channels[c.Channel.Name] != nil && p.channels[c.Channel.Name].Consumers > 1
-		})
-		if wanted := q.Messages.Float() >= notableDepth || slices.Contains(p.focus.Visible, q.id()); wanted && backfills < mostBackfills && p.needsBackfill(q.id()) {
+		blended := p.overview.RatesMode == "detailed" && len(q.Members) > 1 &&
+			slices.ContainsFunc(q.Members, func(c consumer) bool {
+				return p.channels[c.Channel.Name] != nil && p.channels[c.Channel.Name].Consumers > 1
+			})
+		if wanted := q.Messages.Float() >= notableDepth || slices.Contains(p.focus.Visible, q.id()); wanted &&
+			backfills < mostBackfills &&
+			p.needsBackfill(q.id()) {
 			ids, backfills = append(ids, q.id()), backfills+1
 		} else if (hidden || blended) && len(ids) < closeLooks {
 			ids = append(ids, q.id())
@@ -93,7 +97,9 @@ func (p *poll) readSingly(ids []string) map[string]*queue {
 	for _, id := range ids {
 		request := sources.Request{Path: queuePath(id), List: true}
 		if p.needsBackfill(id) {
-			request.Query = url.Values{"lengths_age": {"300"}, "lengths_incr": {"5"}, "msg_rates_age": {"300"}, "msg_rates_incr": {"5"}}
+			request.Query = url.Values{
+				"lengths_age": {"300"}, "lengths_incr": {"5"}, "msg_rates_age": {"300"}, "msg_rates_incr": {"5"},
+			}
 			p.known[id].backfilled = true
 		}
 		group.Go(func() {

@@ -38,7 +38,8 @@ func (p *poll) readNodes() []node {
 	if refusal, failed := errors.AsType[*sources.StatusError](err); failed {
 		check, _ := sources.Decode[alarmCheck](refusal.Body)
 		for _, alarm := range check.Alarms {
-			nodes = append(nodes, node{Name: alarm.Node, Running: true, MemAlarm: alarm.Resource == "memory", DiskAlarm: alarm.Resource == "disk"})
+			nodes = append(nodes,
+				node{Name: alarm.Node, Running: true, MemAlarm: alarm.Resource == "memory", DiskAlarm: alarm.Resource == "disk"})
 		}
 	}
 	return nodes
@@ -53,15 +54,18 @@ func (p *poll) reportAlarms(nodes []node) {
 	for _, n := range nodes {
 		names[n.Name] = true
 		if !n.Running && n.Name != "" {
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: n.Name, Detail: "The cluster lists it as not running."})
+			broker.Alarms = append(broker.Alarms,
+				model.Alarm{Cause: "node-down", Node: n.Name, Detail: "The cluster lists it as not running."})
 		}
 		if n.MemAlarm {
 			detail := fmt.Sprintf("It uses %s, against a watermark of %s.", megabytes(n.MemUsed), megabytes(n.MemLimit))
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "memory", Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
+			broker.Alarms = append(broker.Alarms,
+				model.Alarm{Cause: "memory", Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
 		}
 		if n.DiskAlarm {
 			detail := fmt.Sprintf("%s are free, and it wants %s.", megabytes(n.DiskFree), megabytes(n.DiskLimit))
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "disk", Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
+			broker.Alarms = append(broker.Alarms,
+				model.Alarm{Cause: "disk", Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
 		}
 	}
 	delete(names, "")

@@ -82,7 +82,8 @@ func (m *metrics) close() {
 
 // counts reports whether any node's loss counters can be read.
 func (m *metrics) counts() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(m.listeners)), func(l *listener) bool { return l.believed && l.last.err == nil })
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.listeners)),
+		func(l *listener) bool { return l.believed && l.last.err == nil })
 }
 
 func (m *metrics) rejectRate() (rate float64) {
@@ -142,7 +143,9 @@ func (p *poll) readMetrics(small bool) {
 	maps.DeleteFunc(listeners, func(base string, _ *listener) bool { _, wanted := addresses[base]; return !wanted })
 	for base, node := range addresses {
 		if listeners[base] == nil {
-			listeners[base] = &listener{api: sources.NewAPI(base, &p.settings), last: scrape{err: errors.New("no answer yet from " + base)}}
+			listeners[base] = &listener{
+				api: sources.NewAPI(base, &p.settings), last: scrape{err: errors.New("no answer yet from " + base)},
+			}
 		}
 		listeners[base].node = node
 		p.startScrape(listeners[base], small)
@@ -150,7 +153,8 @@ func (p *poll) readMetrics(small bool) {
 	began, answering, cause := time.Now(), map[string]bool{}, "the rabbitmq_prometheus plugin is not enabled"
 	fresh := map[*listener]bool{}
 	for _, l := range listeners {
-		if fresh[l] = l.finishScrape(began); l.last.err == nil && l.last.cluster == p.overview.Cluster && l.last.node == p.overview.Node {
+		if fresh[l] = l.finishScrape(began); l.last.err == nil && l.last.cluster == p.overview.Cluster &&
+			l.last.node == p.overview.Node {
 			p.metrics.clusterID = l.last.clusterID
 		}
 	}
@@ -198,7 +202,8 @@ func (p *poll) startScrape(l *listener, small bool) {
 // believes checks that a listener is the expected node's: a tunnel may lead elsewhere.
 // Unless a cluster is given a name, each of its nodes reports one of its own.
 func (p *poll) believes(l *listener) bool {
-	sameCluster := l.last.cluster == p.overview.Cluster || l.last.clusterID != "" && l.last.clusterID == p.metrics.clusterID
+	sameCluster := l.last.cluster == p.overview.Cluster ||
+		l.last.clusterID != "" && l.last.clusterID == p.metrics.clusterID
 	return sameCluster && l.last.node != "" && (l.node == "" || l.last.node == l.node)
 }
 
@@ -252,7 +257,8 @@ func parseMetrics(body []byte) scrape {
 	}
 	for line := range bytes.Lines(body) {
 		if bytes.HasPrefix(line, []byte("rabbitmq_identity_info{")) {
-			result.node, result.cluster, result.clusterID = label(nodeLabel, line), label(clusterLabel, line), label(idLabel, line)
+			result.node, result.cluster, result.clusterID = label(nodeLabel, line), label(clusterLabel,
+				line), label(idLabel, line)
 		}
 		match := lossLine.FindSubmatch(line)
 		for _, cause := range lossReasons {

@@ -206,7 +206,8 @@ func (p *poll) explain(err error) error {
 	case status == http.StatusUnauthorized:
 		return p.settings.Target.Refused("user name or password")
 	case status == http.StatusNotFound && !reached:
-		return fmt.Errorf("no RabbitMQ management API at %s/api: check the port (usually 15672) and the path prefix", p.settings.Target.Base())
+		return fmt.Errorf("no RabbitMQ management API at %s/api: check the port (usually 15672) and the path prefix",
+			p.settings.Target.Base())
 	default:
 		return err
 	}

@@ -61,7 +61,9 @@ func (p *poll) findHiddenVhosts(shrank bool) {
 	vhosts = slices.DeleteFunc(vhosts, func(v exchange) bool { return seen[v.Name] })
 	p.rights.deniedVhosts = nil
 	for _, vhost := range vhosts[:min(len(vhosts), mostAsked)] {
-		request := sources.Request{Path: "/queues/" + url.PathEscape(vhost.Name), Query: url.Values{"disable_stats": {"true"}, "columns": {"name"}}}
+		request := sources.Request{
+			Path: "/queues/" + url.PathEscape(vhost.Name), Query: url.Values{"disable_stats": {"true"}, "columns": {"name"}},
+		}
 		if _, err := fetch[[]queue](p, request); sources.Status(err) == http.StatusUnauthorized {
 			p.rights.deniedVhosts = append(p.rights.deniedVhosts, vhost.Name)
 		}
@@ -74,7 +76,10 @@ func (p *poll) reportRights() {
 		p.problem("user %q lacks the monitoring tag: other users' channels and the nodes are hidden", user)
 	}
 	if denied := p.rights.deniedVhosts; len(denied) > 0 {
-		p.problem("user %q has no permission entry on vhost %s, so its queues are hidden; an empty one (^$ three times) will do", user, text.Names(denied))
+		p.problem(
+			"user %q has no permission entry on vhost %s, so its queues are hidden; an empty one (^$ three times) will do", user,
+			text.Names(denied),
+		)
 	}
 	if p.overview.DisableStats {
 		p.problem("statistics are off (management.disable_stats or disable_metrics_collector): only depths can be read")

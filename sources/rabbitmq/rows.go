@@ -98,7 +98,10 @@ func (p *poll) members(q *queue) []model.Consumer {
 	slices.SortStableFunc(q.Members, func(a, b consumer) int {
 		return cmp.Or(cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Channel.Name, b.Channel.Name))
 	})
-	prioritised := slices.ContainsFunc(q.Members, func(c consumer) bool { return c.Arguments.Priority.Or(0) != q.Members[0].Arguments.Priority.Or(0) })
+	prioritised := slices.ContainsFunc(
+		q.Members,
+		func(c consumer) bool { return c.Arguments.Priority.Or(0) != q.Members[0].Arguments.Priority.Or(0) },
+	)
 	consumers := make([]model.Consumer, len(q.Members))
 	for i := range consumers {
 		c := &consumers[i]
@@ -152,7 +155,8 @@ func (p *poll) consumers(q *queue, row *model.Queue) []model.Consumer {
 func (p *poll) describe(c *model.Consumer, member *consumer, q *queue) {
 	ref := &member.Channel
 	c.ConsumerInfo = model.ConsumerInfo{
-		Key: ref.Name + " " + member.Tag, ID: member.Tag, Name: p.linkLabels[ref.Connection], Connection: ref.Connection, User: ref.User, Node: ref.Node,
+		Key: ref.Name + " " + member.Tag, ID: member.Tag, Name: p.linkLabels[ref.Connection], Connection: ref.Connection,
+		User: ref.User, Node: ref.Node,
 		AutoAck: !member.AckRequired, AckTimeout: milliseconds(member.TimeoutMS), Uncounted: ref.Name == "",
 	}
 	if ref.Host != "" {
@@ -204,13 +208,17 @@ func past(q *queue, now model.Time) *model.Extra {
 				}
 			}
 			// Time before the queue existed reads 0.
-			if found && point.At < now && (len(points) == 0 && point.Value > 0 || len(points) > 0 && point.At > points[len(points)-1].At) {
+			if found && point.At < now &&
+				(len(points) == 0 && point.Value > 0 || len(points) > 0 && point.At > points[len(points)-1].At) {
 				points = append(points, point)
 			}
 		}
 		return points
 	}
-	extra := &model.Extra{PastIn: convert(counted.PublishDetails), PastOut: convert(counted.AckDetails, counted.DeliverNoAckDetails, counted.GetNoAckDetails)}
+	extra := &model.Extra{
+		PastIn:  convert(counted.PublishDetails),
+		PastOut: convert(counted.AckDetails, counted.DeliverNoAckDetails, counted.GetNoAckDetails),
+	}
 	extra.PastDepth = convert(q.Depths)
 	if len(extra.PastIn) > 0 && (len(extra.PastDepth) == 0 || extra.PastIn[0].At < extra.PastDepth[0].At) {
 		extra.PastDepth = slices.Insert(extra.PastDepth, 0, model.Point{At: extra.PastIn[0].At}) // it existed, and was empty

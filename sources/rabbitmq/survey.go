@@ -51,8 +51,10 @@ func (p *poll) readLarge() error {
 		}
 		v.depths.Done(now)
 	}
-	p.note("large estate: every depth is read each %s, the visible queues each %s (%s if idle) and the suspicious ones each %s",
-		text.Duration(period), text.Duration(2*step), text.Duration(idleRest), text.Duration(step))
+	p.note(
+		"large estate: every depth is read each %s, the visible queues each %s (%s if idle) and the suspicious ones each %s",
+		text.Duration(period), text.Duration(2*step), text.Duration(idleRest), text.Duration(step),
+	)
 	var members map[string][]consumer
 	if census {
 		v.members.Done(now)
@@ -104,7 +106,8 @@ func (p *poll) listDepths() ([]queue, error) {
 		if row.Down {
 			v.down[row.ID] = true
 		} else if (known.depth > 0 || collapsed) && row.Role == "" && p.wanted(&row) {
-			v.candidates = append(v.candidates, sources.Candidate{ID: row.ID, Level: known.depth, Urgent: row.Full(row.Style) || collapsed})
+			v.candidates = append(v.candidates, sources.Candidate{ID: row.ID, Level: known.depth, Urgent: row.Full(row.Style) ||
+				collapsed})
 		}
 	}
 	return queues, nil
@@ -125,10 +128,13 @@ func (p *poll) lookCloser(visibleDue bool) map[string]*queue {
 		return !p.needsBackfill(id) && (!visibleDue || p.rests(id))
 	}))
 	slices.Sort(ids)
-	closer := p.readSingly(slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return p.known[id] == nil || v.down[id] }))
+	closer := p.readSingly(
+		slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return p.known[id] == nil || v.down[id] }),
+	)
 	for id, q := range closer {
 		counted := q.Stats.orZero()
-		if p.known[id].idleAt = 0; q.Messages.Float() == 0 && counted.PublishDetails.Rate == 0 && counted.DeliverGetDetails.Rate == 0 {
+		if p.known[id].idleAt = 0; q.Messages.Float() == 0 && counted.PublishDetails.Rate == 0 &&
+			counted.DeliverGetDetails.Rate == 0 {
 			p.known[id].idleAt = p.sample.At
 		}
 	}
@@ -162,7 +168,9 @@ func readEach[T any](p *poll, path string, names map[string]bool, into map[strin
 	group := sources.AtMost(parallel)
 	for name := range names {
 		group.Go(func() {
-			if object, err := fetch[T](p, sources.Request{Path: path + url.PathEscape(name), Timeout: probeTimeout}); err == nil { // closed or hidden: its figures stay unknown
+			// closed or hidden: its figures stay unknown
+			if object, err := fetch[T](p, sources.Request{Path: path + url.PathEscape(name),
+				Timeout: probeTimeout}); err == nil {
 				p.mu.Lock()
 				defer p.mu.Unlock()
 				into[name] = &object

@@ -40,7 +40,8 @@ func (p *poll) countUnroutable() {
 		}
 		u.total, u.movedAt = total, now
 	}
-	if now.Sub(u.movedAt) <= 2*step && !p.focus.Once && p.sample.Broker.Loading == "" && u.looked.Due(now, max(step, time.Duration(p.overview.Totals.Channels)*5*time.Millisecond)) {
+	if now.Sub(u.movedAt) <= 2*step && !p.focus.Once && p.sample.Broker.Loading == "" &&
+		u.looked.Due(now, max(step, time.Duration(p.overview.Totals.Channels)*5*time.Millisecond)) {
 		u.looked.Done(now)
 		u.looks++
 		if len(p.channels) < p.overview.Totals.Channels/2 {
@@ -63,9 +64,11 @@ func (p *poll) countUnroutable() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.channels)) {
 		ch := p.channels[name]
-		for _, part := range []model.LossCounter{counter(dropped, ch.Stats.orZero().Dropped), counter(returned, ch.Stats.orZero().Returned)} {
+		for _, part := range []model.LossCounter{counter(dropped, ch.Stats.orZero().Dropped), counter(returned,
+			ch.Stats.orZero().Returned)} {
 			if part.Total > 0 {
-				part.Part, part.Topic, part.Publisher = name, u.exchange, cmp.Or(p.linkLabels[ch.Connection.Name], ch.Connection.Name, name)
+				part.Part, part.Topic, part.Publisher = name, u.exchange, cmp.Or(p.linkLabels[ch.Connection.Name],
+					ch.Connection.Name, name)
 				part.Scope = ch.Vhost
 				p.sample.Counters = append(p.sample.Counters, part)
 			}

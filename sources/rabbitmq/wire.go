@@ -6,11 +6,13 @@ import "mqtriage/model"
 
 const (
 	queueColumns = "name,vhost,node,type,state,arguments,effective_policy_definition,delivery_limit," +
-		"auto_delete,exclusive,owner_pid_details.name,messages,messages_unacknowledged,message_bytes_ready,consumers,reductions,message_stats"
+		"auto_delete,exclusive,owner_pid_details.name,messages,messages_unacknowledged,message_bytes_ready,consumers," +
+		"reductions,message_stats"
 	depthColumns   = "name,vhost,node,type,state,arguments,auto_delete,exclusive,messages,messages_unacknowledged"
-	channelColumns = "name,vhost,user,consumer_count,messages_unacknowledged,global_prefetch_count,connection_details.name,message_stats"
-	linkColumns    = "name,user_provided_name,state,send_pend"
-	nodeColumns    = "name,running,mem_alarm,disk_free_alarm,mem_used,mem_limit,disk_free,disk_free_limit"
+	channelColumns = "name,vhost,user,consumer_count,messages_unacknowledged,global_prefetch_count," +
+		"connection_details.name,message_stats"
+	linkColumns = "name,user_provided_name,state,send_pend"
+	nodeColumns = "name,running,mem_alarm,disk_free_alarm,mem_used,mem_limit,disk_free,disk_free_limit"
 )
 
 type overview struct {

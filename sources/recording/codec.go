@@ -41,7 +41,8 @@ type envelope struct {
 
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<18), zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderLevel(zstd.SpeedFastest))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<18), zstd.WithEncoderCRC(false),
+			zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderLevel(zstd.SpeedFastest))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
@@ -123,7 +124,9 @@ func (e *Encoder) Encode(s *model.Sample) Block {
 		}
 	}
 	body, _ := json.Marshal(text) // every field has a JSON form
-	block.Data = slices.Clone(compressor().EncodeAll(slices.Concat(binary.AppendUvarint(nil, uint64(len(body))), body, out), nil))
+	block.Data = slices.Clone(
+		compressor().EncodeAll(slices.Concat(binary.AppendUvarint(nil, uint64(len(body))), body, out), nil),
+	)
 	return block
 }
 

@@ -67,7 +67,8 @@ func Create(path string, header Header) (*Writer, error) {
 	}
 	w := &Writer{file}
 	text, _ := json.Marshal(header)
-	if _, err = file.Write(append(binary.BigEndian.AppendUint16([]byte(magic), Version), Frame(Block{Data: text})...)); err != nil {
+	if _, err = file.Write(append(binary.BigEndian.AppendUint16([]byte(magic), Version),
+		Frame(Block{Data: text})...)); err != nil {
 		return nil, errors.Join(err, w.Close(), os.Remove(path))
 	}
 	return w, nil
@@ -151,7 +152,9 @@ func (r *Reader) Next() (b Block, afterDamage bool, err error) {
 		if body := r.body(head); body != nil {
 			_, _ = r.in.Discard(headSize + len(body))
 			r.offset += int64(headSize + len(body))
-			return Block{int(binary.BigEndian.Uint16(body)), model.Time(binary.BigEndian.Uint64(body[3:])), body[2] == 1, body[labelSize:]}, afterDamage, nil
+			return Block{
+				int(binary.BigEndian.Uint16(body)), model.Time(binary.BigEndian.Uint64(body[3:])), body[2] == 1, body[labelSize:],
+			}, afterDamage, nil
 		}
 		_, _ = r.in.Discard(1)
 		r.offset, r.Skipped, afterDamage = r.offset+1, r.Skipped+1, true
@@ -169,7 +172,8 @@ func (r *Reader) body(head []byte) []byte {
 		return nil
 	}
 	body := make([]byte, size)
-	if _, err := r.file.ReadAt(body, r.offset+int64(headSize)); err != nil || crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(head[headSize-4:]) {
+	if _, err := r.file.ReadAt(body, r.offset+int64(headSize)); err != nil ||
+		crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(head[headSize-4:]) {
 		return nil
 	}
 	return body

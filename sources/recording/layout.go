@@ -55,7 +55,9 @@ func (l *layout) fields() (_ fields, sound bool) {
 		return indexes
 	}
 	sound = max(len(l.Queue), len(l.Consumer), len(l.Partition)) <= mostFigures
-	return fields{find(l.Queue, current.Queue), find(l.Consumer, current.Consumer), find(l.Partition, current.Partition)}, sound
+	return fields{
+		find(l.Queue, current.Queue), find(l.Consumer, current.Consumer), find(l.Partition, current.Partition),
+	}, sound
 }
 
 // each visits a row's figures in their stored order.

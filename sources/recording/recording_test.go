@@ -32,7 +32,11 @@ func TestMain(m *testing.M) {
 // fill sets every field that can be set, so that one added to the model and forgotten by the format fails the test.
 func fill(t *rapid.T, v reflect.Value) {
 	if n, is := v.Addr().Interface().(*model.Num); is {
-		*n = rapid.OneOf(rapid.Just(model.Num{}), rapid.Map(rapid.Float64(), model.Of), rapid.Map(rapid.Int64Range(-50, 1<<40), func(i int64) model.Num { return model.Of(float64(i) / 10) })).Draw(t, "figure")
+		*n = rapid.OneOf(
+			rapid.Just(model.Num{}),
+			rapid.Map(rapid.Float64(), model.Of),
+			rapid.Map(rapid.Int64Range(-50, 1<<40), func(i int64) model.Num { return model.Of(float64(i) / 10) }),
+		).Draw(t, "figure")
 		return
 	}
 	switch v.Kind() {
@@ -162,7 +166,9 @@ func TestADamagedFileGivesWhatCanBeRead(t *testing.T) {
 	} {
 		_ = os.WriteFile(filepath.Join(dir, name), []byte(c.content), 0o600)
 		count, skipped, err := samples(filepath.Join(dir, name))
-		if count < c.least || count > c.most || (err != nil) != (c.cause != "") || err != nil && !strings.Contains(err.Error(), c.cause) || err == nil && (skipped > 0) != (count < 300) {
+		if count < c.least || count > c.most || (err != nil) != (c.cause != "") ||
+			err != nil && !strings.Contains(err.Error(), c.cause) ||
+			err == nil && (skipped > 0) != (count < 300) {
 			t.Errorf("%s: %d samples, %d bytes skipped, %v", name, count, skipped, err)
 		}
 	}
@@ -185,7 +191,11 @@ func TestARecordingOfFormat1OpensWhole(t *testing.T) {
 	var facts []string
 	for _, source := range w.Snapshot().Sources {
 		q := source.Queues[0]
-		facts = append(facts, fmt.Sprint(source.Kind, " ", source.Broker.Version, " ", q.Name, " ", q.Ins.Last(), " ", len(q.Consumers), " ", len(q.Partitions), " ", source.Losses.Totals.Lost))
+		facts = append(
+			facts,
+			fmt.Sprint(source.Kind, " ", source.Broker.Version, " ", q.Name, " ", q.Ins.Last(), " ", len(q.Consumers), " ",
+				len(q.Partitions), " ", source.Losses.Totals.Lost),
+		)
 	}
 	findings, _ := w.Seen()
 	for _, code := range []string{"duplicate-client-id", "consumer-skew", "queue-overflow"} {
@@ -193,7 +203,8 @@ func TestARecordingOfFormat1OpensWhole(t *testing.T) {
 			t.Error("it no longer shows", code)
 		}
 	}
-	if got := strings.Join(facts, "; "); got != "rabbitmq 4.2.5 resize 3219 3 0 0; rocketmq 5.5.1 billing ← orders 2550 3 8 0; emqx 5.8.9 analytics-1 7983 1 0 5472" {
+	if got := strings.Join(facts, "; "); got != "rabbitmq 4.2.5 resize 3219 3 0 0; rocketmq 5.5.1 billing ← orders "+
+		"2550 3 8 0; emqx 5.8.9 analytics-1 7983 1 0 5472" {
 		t.Error(got)
 	}
 }

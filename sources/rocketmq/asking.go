@@ -74,7 +74,8 @@ func (p *poll) inTrouble(g *group) bool { return p.now.Sub(g.troubledAt) < troub
 
 // filtersTags reports whether members may be skipping each other's messages, which causes no lag.
 func (g *group) filtersTags() bool {
-	return len(g.members.Clients) > 1 && slices.ContainsFunc(slices.Collect(maps.Values(g.members.Subscriptions)), subscription.filters)
+	return len(g.members.Clients) > 1 &&
+		slices.ContainsFunc(slices.Collect(maps.Values(g.members.Subscriptions)), subscription.filters)
 }
 
 // mayLackOffset looks for a queue that could be dealt to a client, and has no offset on its broker.

@@ -77,7 +77,8 @@ func (p *poll) askClients(groups []*group) {
 	for _, g := range groups {
 		for i, c := range g.members.Clients {
 			r := cmp.Or(g.reports[c.ID], &report{})
-			if twin := i > 0 && g.members.Clients[i-1].ID == c.ID; !twin && p.now.Sub(r.at) >= p.probePeriod(g, r)-time.Second/2 {
+			if twin := i > 0 && g.members.Clients[i-1].ID == c.ID; !twin &&
+				p.now.Sub(r.at) >= p.probePeriod(g, r)-time.Second/2 {
 				due = append(due, probe{g, c.ID, g.via.server, g.rebalanced, r})
 			}
 		}

@@ -57,13 +57,17 @@ func (s *Source) newServer(address string, signs bool) *server {
 	return &server{client, address, &s.settings}
 }
 
-func call[T any](ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration) (T, error) {
+func call[T any](
+	ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration,
+) (T, error) {
 	reply, _, err := exchange[T](ctx, to, request, fields, timeout)
 	return reply, err
 }
 
 // exchange is call, with the frame that the reply came in.
-func exchange[T any](ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration) (reply T, frame *remoting.Frame, err error) {
+func exchange[T any](
+	ctx context.Context, to *server, request remoting.Request, fields map[string]string, timeout time.Duration,
+) (reply T, frame *remoting.Frame, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	to.settings.Dialer.CountRequest()
@@ -113,9 +117,13 @@ func (p *poll) askNameServers() (cluster clusterInfo, err error) {
 	for _, ns := range p.nameServers {
 		sources.Background(func() {
 			cluster, err := call[clusterInfo](p.ctx, ns, remoting.ClusterInfo, nil, p.settings.Timeout)
-			if refusal, refused := errors.AsType[*remoting.Refusal](err); refused && (refusal.Code == remoting.Unsupported || refusal.Denied()) {
+			if refusal, refused := errors.AsType[*remoting.Refusal](err); refused &&
+				(refusal.Code == remoting.Unsupported || refusal.Denied()) {
 				host, _, _ := net.SplitHostPort(ns.address)
-				err = fmt.Errorf("%s is a broker or a proxy, not a name server: use the name server's address, usually rocketmq://%s", ns.address, net.JoinHostPort(host, "9876"))
+				err = fmt.Errorf(
+					"%s is a broker or a proxy, not a name server: use the name server's address, usually rocketmq://%s", ns.address,
+					net.JoinHostPort(host, "9876"),
+				)
 			}
 			answers <- discovery{cluster, err}
 		})
@@ -178,7 +186,8 @@ func (p *poll) readMaster(m *master, others bool) {
 	}
 	offsets, frame, err := exchange[allOffsets](p.ctx, m.server, remoting.AllOffsets, nil, p.settings.Timeout)
 	newPair := len(offsets.Table) > len(m.committed)
-	if period := max(10*time.Second, time.Duration(len(m.topics))*10*time.Millisecond); err == nil && (newPair || m.tables.Due(p.now, period)) {
+	if period := max(10*time.Second, time.Duration(len(m.topics))*10*time.Millisecond); err == nil &&
+		(newPair || m.tables.Due(p.now, period)) {
 		err = p.readTables(m, &offsets)
 	}
 	if err != nil {
@@ -197,14 +206,16 @@ func (p *poll) explain(m *master, err error) error {
 	refusal, refused := errors.AsType[*remoting.Refusal](err)
 	switch {
 	case denied(err) && strings.Contains(refusal.Remark, "no permission"):
-		return fmt.Errorf("key %q needs Get on the cluster, and Get and List on Topic:* and Group:* (%s: %w)", p.settings.Target.User, m.name, err)
+		return fmt.Errorf("key %q needs Get on the cluster, and Get and List on Topic:* and Group:* (%s: %w)",
+			p.settings.Target.User, m.name, err)
 	case denied(err) && p.settings.Target.User == "":
 		return fmt.Errorf("%s has ACL on: give the access key, as in rocketmq://KEY@host", m.name)
 	case denied(err):
 		return fmt.Errorf("%s refused: %w (%w)", m.name, p.settings.Target.Refused("access key or secret"), err)
 	case !refused && !m.reached:
 		_, port, _ := net.SplitHostPort(m.address)
-		return fmt.Errorf("%s advertises an address that fails: %w; if it is reached otherwise, add --map %s=%s", m.name, err, m.address, net.JoinHostPort(p.settings.Target.Host(), port))
+		return fmt.Errorf("%s advertises an address that fails: %w; if it is reached otherwise, add --map %s=%s", m.name, err,
+			m.address, net.JoinHostPort(p.settings.Target.Host(), port))
 	default:
 		return fmt.Errorf("%s: %w", m.name, err)
 	}
@@ -223,19 +234,23 @@ func (p *poll) reportMasters() {
 	p.broker.Nodes, p.broker.Version = len(p.masters), p.version()
 	for _, m := range p.masters {
 		if m.tablesDenied {
-			p.problem("key %q needs List on Topic:* and Group:* of %s: dead letters and groups without offsets are hidden", p.settings.Target.User, m.name)
+			p.problem("key %q needs List on Topic:* and Group:* of %s: dead letters and groups without offsets are hidden",
+				p.settings.Target.User, m.name)
 		}
 		ratio, _ := strconv.ParseFloat(m.runtime.Table.DiskRatio, 64)
 		switch {
 		case m.failure != nil:
 			if p.problem("%v", m.failure); m.reached || m.unlisted {
-				p.broker.Alarms = append(p.broker.Alarms, model.Alarm{Cause: "node-down", Node: m.name, Detail: m.failure.Error() + "."})
+				p.broker.Alarms = append(p.broker.Alarms,
+					model.Alarm{Cause: "node-down", Node: m.name, Detail: m.failure.Error() + "."})
 			} else {
 				p.broker.Blind = true
 			}
 		case ratio >= cleansAt:
-			detail := "Its commit log's disk is " + text.Percent(ratio) + " full. Above 85% it deletes messages early, consumed or not; above 90% it refuses new ones."
-			p.broker.Alarms = append(p.broker.Alarms, model.Alarm{Cause: "disk", Node: m.name, Detail: detail, Stops: ratio >= refusesAt})
+			detail := "Its commit log's disk is " + text.Percent(
+				ratio) + " full. Above 85% it deletes messages early, consumed or not; above 90% it refuses new ones."
+			p.broker.Alarms = append(p.broker.Alarms,
+				model.Alarm{Cause: "disk", Node: m.name, Detail: detail, Stops: ratio >= refusesAt})
 		}
 	}
 }

@@ -97,7 +97,8 @@ func (p *poll) takeStock() (gone []string) {
 	for _, m := range p.masters {
 		for key := range m.committed {
 			// A third part marks the slowest broadcast client's offset.
-			if topic, name, _ := strings.Cut(key, "@"); name != "" && !strings.Contains(name, "@") && !strings.HasPrefix(topic, "%LMQ%") {
+			if topic, name, _ := strings.Cut(key, "@"); name != "" && !strings.Contains(name, "@") &&
+				!strings.HasPrefix(topic, "%LMQ%") {
 				topics[name] = append(topics[name], topic)
 			}
 		}
@@ -155,14 +156,19 @@ func (p *poll) nextInTurn(all []string) []string {
 		return names
 	}
 	p.swept = true
-	p.broker.Notes = append(p.broker.Notes, "large estate: lagging and visible groups are read in every poll, the others in turn, "+text.Count(groupsInTurn)+" a poll, the active ones first")
+	p.broker.Notes = append(
+		p.broker.Notes,
+		"large estate: lagging and visible groups are read in every poll, the others in turn, "+text.Count(
+			groupsInTurn)+" a poll, the active ones first",
+	)
 	var lagging []sources.Candidate
 	for _, name := range all {
 		if lag := p.groups[name].lag; lag >= notableLag {
 			lagging = append(lagging, sources.Candidate{ID: name, Level: lag})
 		}
 	}
-	names = slices.Concat(names, groupsOf(p.focus.Visible), p.attention.Choose(p.now, groupsOf(p.focus.Suspect), lagging, closeLooks))
+	names = slices.Concat(names, groupsOf(p.focus.Visible),
+		p.attention.Choose(p.now, groupsOf(p.focus.Suspect), lagging, closeLooks))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -191,7 +197,8 @@ func (p *poll) readMembers(g *group) {
 	before, wasOffline, offline := g.members.Clients, g.membersRead && !g.online(), 0
 	g.membersRead, g.members = false, connections{}
 	for _, m := range likely {
-		members, code, ok := ask[connections](p, m, "group "+g.name, remoting.Connections, map[string]string{"consumerGroup": g.name})
+		members, code, ok := ask[connections](p, m, "group "+g.name, remoting.Connections,
+			map[string]string{"consumerGroup": g.name})
 		if ok || code == remoting.NotOnline {
 			g.membersRead, g.members, g.via, offline = true, members, m, offline+1
 		}
@@ -199,7 +206,10 @@ func (p *poll) readMembers(g *group) {
 			break
 		}
 	}
-	slices.SortFunc(g.members.Clients, func(a, b connection) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Address, b.Address)) })
+	slices.SortFunc(
+		g.members.Clients,
+		func(a, b connection) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Address, b.Address)) },
+	)
 	if g.membersRead && !slices.EqualFunc(before, g.members.Clients, func(a, b connection) bool { return a.ID == b.ID }) {
 		if g.reports, g.deduced = nil, nil; p.polled { // the queues are dealt anew
 			g.rebalanced = p.now
@@ -263,7 +273,8 @@ func (p *poll) readEnds(groups []*group) {
 	}
 	p.each(len(wanted), func(i int) {
 		w := wanted[i]
-		offsets, _, _ := ask[topicOffsets](p, w.master, "topic "+w.topic, remoting.TopicOffsets, map[string]string{"topic": w.topic})
+		offsets, _, _ := ask[topicOffsets](p, w.master, "topic "+w.topic, remoting.TopicOffsets,
+			map[string]string{"topic": w.topic})
 		spans := make([]span, len(offsets.Table))
 		for key, stored := range offsets.Table {
 			if key.QueueId >= 0 && key.QueueId < len(spans) {

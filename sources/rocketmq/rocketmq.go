@@ -146,7 +146,9 @@ func (p *poll) each(count int, job func(i int)) {
 
 // ask calls a master that has not failed in this poll. A refusal that is about
 // the subject, and not the broker, comes back as its code.
-func ask[T any](p *poll, m *master, subject string, request remoting.Request, fields map[string]string) (reply T, code int, ok bool) {
+func ask[T any](
+	p *poll, m *master, subject string, request remoting.Request, fields map[string]string,
+) (reply T, code int, ok bool) {
 	p.mu.Lock()
 	failed := m.failure != nil
 	p.mu.Unlock()
@@ -172,7 +174,9 @@ func ask[T any](p *poll, m *master, subject string, request remoting.Request, fi
 func (p *poll) reportDenied(rows int) {
 	if len(p.denied) > 0 {
 		slices.Sort(p.denied)
-		p.problem("key %q is refused for %s: it needs the Get permission on them", p.settings.Target.User, text.Names(slices.Compact(p.denied)))
-		p.broker.Blind = p.broker.Blind || rows == 0 || !slices.ContainsFunc(slices.Collect(maps.Values(p.groups)), func(g *group) bool { return g.membersRead })
+		p.problem("key %q is refused for %s: it needs the Get permission on them", p.settings.Target.User,
+			text.Names(slices.Compact(p.denied)))
+		p.broker.Blind = p.broker.Blind || rows == 0 ||
+			!slices.ContainsFunc(slices.Collect(maps.Values(p.groups)), func(g *group) bool { return g.membersRead })
 	}
 }

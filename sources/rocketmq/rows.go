@@ -58,7 +58,8 @@ func chargeRetries(rows []model.Queue, retries model.Num) {
 		}
 	}
 	for _, row := range ordinary {
-		if len(ordinary) == 1 || slices.ContainsFunc(row.Consumers, func(c model.Consumer) bool { return c.FailRate.Float() > 0 }) {
+		if len(ordinary) == 1 ||
+			slices.ContainsFunc(row.Consumers, func(c model.Consumer) bool { return c.FailRate.Float() > 0 }) {
 			row.Redelivered = retries
 		}
 	}
@@ -96,7 +97,11 @@ func (p *poll) addPartitions(row *model.Queue, g *group) {
 			row.Extra.Unreadable = append(row.Extra.Unreadable, config.shard(m))
 		}
 		for number := range min(mostQueues, max(config.Read, config.Write)) {
-			part := model.Partition{PartitionInfo: model.PartitionInfo{Node: m.name, Number: number, WriteOnly: number >= config.readable() && row.Role == ""}}
+			part := model.Partition{
+				PartitionInfo: model.PartitionInfo{
+					Node: m.name, Number: number, WriteOnly: number >= config.readable() && row.Role == "",
+				},
+			}
 			if m.failure == nil && number < len(spans) && spans[number].end.Known() {
 				part.Start, part.End = spans[number].start, spans[number].end
 				if offset := offsets[number]; offset.Float() >= 0 && row.Role != model.Broadcast {
@@ -133,14 +138,20 @@ func (p *poll) addConsumers(row *model.Queue, g *group) {
 		return
 	}
 	row.Members, row.Attached = true, model.OfInt(len(g.members.Clients))
-	row.SharedPartitions = row.SharedPartitions || g.members.ConsumeType == "CONSUME_POP" || g.usesGRPC() || g.acknowledges && row.Role == ""
+	row.SharedPartitions = row.SharedPartitions || g.members.ConsumeType == "CONSUME_POP" || g.usesGRPC() ||
+		g.acknowledges && row.Role == ""
 	handled, seen := 0.0, map[string]int{}
 	for _, c := range g.members.Clients {
 		seen[c.ID]++
 	}
 	for _, c := range g.members.Clients {
 		r := cmp.Or(g.reports[c.ID], &report{})
-		consumer := model.Consumer{ConsumerInfo: model.ConsumerInfo{Key: c.ID, ID: c.ID, Address: c.Address, Topics: r.topics(), Selector: r.selectors[row.Own], Unresponsive: r.silent, Language: c.Language}}
+		consumer := model.Consumer{
+			ConsumerInfo: model.ConsumerInfo{
+				Key: c.ID, ID: c.ID, Address: c.Address, Topics: r.topics(), Selector: r.selectors[row.Own], Unresponsive: r.silent,
+				Language: c.Language,
+			},
+		}
 		if r.state != nil {
 			consumer.Started = r.state.started()
 		} else if len(g.reports) == 0 && row.Role == "" {
@@ -205,7 +216,8 @@ func (p *poll) addAbsence(row *model.Queue, g *group) {
 func (r *report) figures(row *model.Queue) (figures model.ConsumerFigures) {
 	tenths := func(n model.Num) model.Num { return model.Of(math.Round(n.Or(0)*10) / 10) }
 	if status := r.state.Status[row.Own]; r.state.warm() {
-		figures.Rate, figures.FailRate, figures.HandlerMillis = tenths(status.Done), tenths(status.Failed), tenths(status.Millis)
+		figures.Rate, figures.FailRate, figures.HandlerMillis = tenths(status.Done), tenths(
+			status.Failed), tenths(status.Millis)
 	}
 	held := 0.0
 	for key, q := range r.state.Queues {

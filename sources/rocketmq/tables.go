@@ -23,7 +23,9 @@ const pageSize, mostPages = 10_000, 1000
 // table is a reply that holds one page.
 type table[Row any] interface{ rows() map[string]Row }
 
-func readPages[Row any, Page table[Row]](p *poll, m *master, request remoting.Request, names paging) (map[string]Row, error) {
+func readPages[Row any, Page table[Row]](
+	p *poll, m *master, request remoting.Request, names paging,
+) (map[string]Row, error) {
 	all, read := map[string]Row{}, 0
 	for range mostPages {
 		fields := map[string]string{names.first: strconv.Itoa(read), names.size: strconv.Itoa(pageSize)}

@@ -78,7 +78,8 @@ func (p *poll) unfinished(g *group, topic string) float64 {
 func (p *poll) deduceTopics(g *group, rows []model.Queue) {
 	const firstCommitWithin = 40 * time.Second
 	unlisted := func(row model.Queue) bool { return row.Role == "" && !g.subscribes(row.Own) && row.Depth.Known() }
-	if g.deduced = nil; len(g.reports) > 0 || p.now.Sub(g.rebalanced) < firstCommitWithin || !slices.ContainsFunc(rows, unlisted) {
+	if g.deduced = nil; len(g.reports) > 0 || p.now.Sub(g.rebalanced) < firstCommitWithin ||
+		!slices.ContainsFunc(rows, unlisted) {
 		return
 	}
 	reads, listedIsIgnored := map[string][]string{}, false

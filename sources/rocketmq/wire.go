@@ -158,7 +158,9 @@ const (
 )
 
 func isSystemGroup(name string) bool {
-	return slices.Contains([]string{"TOOLS_CONSUMER", "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP", "SCHEDULE_CONSUMER", "__MONITOR_CONSUMER",
+	return slices.Contains([]string{"TOOLS_CONSUMER", "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP", "SCHEDULE_CONSUMER",
+		"__MONITOR_CONSUMER",
 		"CID_ONS-HTTP-PROXY", "CID_DefaultHeartBeatSyncerTopic"}, name) ||
-		strings.HasPrefix(name, "CID_ONSAPI_") || strings.HasPrefix(name, "CID_RMQ_SYS_") || strings.HasPrefix(name, "%LMQ%")
+		strings.HasPrefix(name, "CID_ONSAPI_") || strings.HasPrefix(name, "CID_RMQ_SYS_") ||
+		strings.HasPrefix(name, "%LMQ%")
 }

@@ -35,7 +35,8 @@ func (d *disk) Close() error { return d.syncFailure }
 func recordTo(t *testing.T, d *disk, period time.Duration) (*watch.Watcher, *broker) {
 	b := &broker{}
 	entry := watch.Entry{Source: b, Clock: sources.SteadyClock(), Cost: func() model.Cost { return model.Cost{} }}
-	w := watch.New([]watch.Entry{entry}, watch.Options{Interval: time.Second, Recorder: d, Log: slog.New(slog.DiscardHandler)})
+	w := watch.New([]watch.Entry{entry},
+		watch.Options{Interval: time.Second, Recorder: d, Log: slog.New(slog.DiscardHandler)})
 	w.Run(t.Context(), period)
 	w.Close()
 	return w, b
@@ -58,7 +59,8 @@ func TestAStalledDiskHoldsUpNoPollAndLeavesAMarkedGap(t *testing.T) {
 		}
 		replay := watch.Replay(reader, watch.Options{})
 		replay.Once(t.Context())
-		if s := replay.Snapshot(); s.Damage != "" || s.At != w.Snapshot().At || !strings.Contains(s.Timeline()[0].Text, "the recorder fell behind") {
+		if s := replay.Snapshot(); s.Damage != "" || s.At != w.Snapshot().At ||
+			!strings.Contains(s.Timeline()[0].Text, "the recorder fell behind") {
 			t.Errorf("%+v", s)
 		}
 	})

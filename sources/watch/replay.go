@@ -71,7 +71,8 @@ func (w *Watcher) read(ctx context.Context, period time.Duration) {
 		case failure != nil && !errors.Is(failure, io.EOF):
 			s.Damage = "the recording could not be read to its end: " + failure.Error()
 		case w.replay.Skipped > 0 || undecodable > 0:
-			s.Damage = fmt.Sprintf("the recording is damaged or cut short: %s and %s could not be read", text.Plural(int(w.replay.Skipped), "byte"), text.Plural(undecodable, "further sample"))
+			s.Damage = fmt.Sprintf("the recording is damaged or cut short: %s and %s could not be read",
+				text.Plural(int(w.replay.Skipped), "byte"), text.Plural(undecodable, "further sample"))
 		}
 	})
 }

@@ -71,7 +71,9 @@ func (t *tape) add(block recording.Block, before *follower, forget bool) {
 }
 
 func newBookmark(f *follower, block int, at model.Time) bookmark {
-	m := bookmark{block: block, at: at, history: f.history.Checkpoint(), ledger: f.ledger.Fork(), tracker: f.tracker.Fork()}
+	m := bookmark{
+		block: block, at: at, history: f.history.Checkpoint(), ledger: f.ledger.Fork(), tracker: f.tracker.Fork(),
+	}
 	for _, q := range f.Queues {
 		m.rows += 1 + len(q.Consumers) + len(q.Partitions)/2
 	}

@@ -37,7 +37,10 @@ func TestASlowBrokerIsSparedAndHoldsUpNoOther(t *testing.T) {
 		quick, slow, hung := &broker{takes: time.Millisecond}, &broker{takes: 5 * time.Second}, &broker{takes: time.Hour}
 		var entries []watch.Entry
 		for _, b := range []*broker{quick, slow, hung} {
-			entries = append(entries, watch.Entry{Source: b, Clock: sources.SteadyClock(), Cost: func() model.Cost { return model.Cost{} }})
+			entries = append(
+				entries,
+				watch.Entry{Source: b, Clock: sources.SteadyClock(), Cost: func() model.Cost { return model.Cost{} }},
+			)
 		}
 		w := watch.New(entries, watch.Options{Interval: 2 * time.Second, Log: slog.New(slog.DiscardHandler)})
 		ctx, stop := context.WithTimeout(t.Context(), 99*time.Second)
@@ -46,7 +49,8 @@ func TestASlowBrokerIsSparedAndHoldsUpNoOther(t *testing.T) {
 			t.Errorf("polls: %d of the quick broker, %d of the slow and %d of the hung", quick.polls, slow.polls, hung.polls)
 		}
 		source := w.Snapshot().Sources[0]
-		if now, later := source.State(source.At), source.State(source.At.Add(time.Minute)); now != history.OK || later != history.Stale {
+		if now, later := source.State(source.At), source.State(source.At.Add(time.Minute)); now != history.OK ||
+			later != history.Stale {
 			t.Errorf("it is %s, and %s after a minute of silence", now, later)
 		}
 	})

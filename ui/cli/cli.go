@@ -87,7 +87,8 @@ func newRoot(code *int, errs *errorLog) *cobra.Command {
 	root := command("mqtriage", "A terminal monitor for EMQX, RabbitMQ and RocketMQ incidents", (*session).screen)
 	root.Long, root.Version, root.SilenceErrors, root.SilenceUsage = help, buildVersion(), true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w (see mqtriage --help)", err) })
-	check := command("check", "Watch for a while, then print the verdict: exit 0 ok, 1 warning, 2 critical, 3 unknown", (*session).check)
+	check := command("check", "Watch for a while, then print the verdict: exit 0 ok, 1 warning, 2 critical, 3 unknown",
+		(*session).check)
 	check.Flags().DurationVar(&f.period, "for", time.Minute, "how long to watch (a recording: all of it)")
 	root.AddCommand(check,
 		command("list", "Poll once, and print the queues, the consumers and what one poll proves", (*session).list),
@@ -102,18 +103,21 @@ func newRoot(code *int, errs *errorLog) *cobra.Command {
 	set.DurationVar(&f.timeout, "timeout", 10*time.Second, "limit on each request")
 	set.BoolVar(&f.events, "events", false, "EMQX: install a temporary rule that reports each drop")
 	set.StringVar(&f.eventsTopic, "events-topic", "", "EMQX: follow a `topic` that another rule fills with drop events")
-	set.StringVar(&f.probes, "probes", string(sources.ProbeNeeded), "RocketMQ: which consumers are asked for their own figures: needed, all or off")
+	set.StringVar(&f.probes, "probes", string(sources.ProbeNeeded),
+		"RocketMQ: which consumers are asked for their own figures: needed, all or off")
 	set.StringVar(&f.record, "record", "", "record what is seen in a new `file`")
 	set.StringVar(&f.route.CA, "ca", "", "PEM `file` of authorities to trust beside the system's")
 	set.StringVar(&f.route.Cert, "cert", "", "PEM `file` of a client certificate")
 	set.StringVar(&f.route.Key, "key", "", "PEM `file` of its key")
 	set.BoolVar(&f.route.Insecure, "insecure", false, "do not check the brokers' certificates")
 	set.StringVar(&f.route.Proxy, "proxy", "", "http:// or socks5:// `URL` to connect through")
-	set.StringSliceVar(&f.route.Map, "map", nil, "reach an address that a broker advertises at another: `ADVERTISED=REACHABLE`")
+	set.StringSliceVar(&f.route.Map, "map", nil,
+		"reach an address that a broker advertises at another: `ADVERTISED=REACHABLE`")
 	set.BoolVar(&f.ascii, "ascii", false, "draw with ASCII only")
 	set.StringVar(&f.config, "config", "", "config `file` (default: mqtriage/config.toml in the user's config folder)")
 	set.StringVar(&f.logFile, "log", "", "append a line for each request to a `file`")
-	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = root.RegisterFlagCompletionFunc("format",
+		cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
 	return root
 }
 
@@ -135,7 +139,8 @@ func (f *flags) validate(command string) error {
 }
 
 func validProbes(choice string) bool {
-	return slices.Contains([]sources.Probes{sources.ProbeNeeded, sources.ProbeAll, sources.ProbeNone}, sources.Probes(choice))
+	return slices.Contains([]sources.Probes{sources.ProbeNeeded, sources.ProbeAll, sources.ProbeNone},
+		sources.Probes(choice))
 }
 
 func (f *flags) completeSources(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

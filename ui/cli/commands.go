@@ -23,7 +23,8 @@ import (
 func (s *session) plainGlyphs(onTerminal bool) bool {
 	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
 	limited := slices.Contains([]string{"dumb", "linux", "vt100", "vt102", "vt220"}, os.Getenv("TERM"))
-	return s.flags.ascii || onTerminal && (limited || locale != "" && !strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8"))
+	return s.flags.ascii ||
+		onTerminal && (limited || locale != "" && !strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8"))
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -43,10 +44,14 @@ func (s *session) screen() (int, error) {
 		last <- s.farewells(w)
 	}()
 	colour := os.Getenv("NO_COLOR") == "" && !strings.HasPrefix(os.Getenv("TERM"), "vt")
-	err := ui.Run(s.ctx, w, ui.Options{Lens: s.lens, ASCII: s.plainGlyphs(true), Colour: colour, JobControl: hasJobControl()})
+	err := ui.Run(s.ctx, w,
+		ui.Options{Lens: s.lens, ASCII: s.plainGlyphs(true), Colour: colour, JobControl: hasJobControl()})
 	unread := report.Unread(w.Snapshot())
 	s.stop()
-	return s.finish(slices.DeleteFunc(unread, func(cause string) bool { return strings.HasSuffix(cause, report.NeverAnswered) }), <-last), err
+	return s.finish(
+		slices.DeleteFunc(unread, func(cause string) bool { return strings.HasSuffix(cause, report.NeverAnswered) }),
+		<-last,
+	), err
 }
 
 // finish prints the last words, and gives the exit code of every command but check.
@@ -99,7 +104,11 @@ func (s *session) check() (int, error) {
 	// A source that is wrong from the start will not come right by being watched.
 	var w *watch.Watcher
 	w = s.watcher(watch.Options{OnNews: func(watch.News) {
-		if !slices.ContainsFunc(w.Snapshot().Sources, func(source *watch.SourceView) bool { return source.Health.ReadAt != 0 || source.Health.Failure == "" }) && s.replay == nil {
+		if !slices.ContainsFunc(
+			w.Snapshot().Sources,
+			func(source *watch.SourceView) bool { return source.Health.ReadAt != 0 || source.Health.Failure == "" },
+		) &&
+			s.replay == nil {
 			s.stop()
 		}
 	}})
@@ -137,6 +146,7 @@ func (s *session) showProgress(w *watch.Watcher, period time.Duration, done <-ch
 		}
 		findings, _ := s.lens.Findings(snapshot.Findings())
 		filled := int(min(1, share) * width)
-		fmt.Fprintf(os.Stderr, "\r[%s%s] %s  %s\x1b[K", strings.Repeat("#", filled), strings.Repeat(" ", width-filled), left, report.Counts(findings))
+		fmt.Fprintf(os.Stderr, "\r[%s%s] %s  %s\x1b[K", strings.Repeat("#", filled), strings.Repeat(" ", width-filled), left,
+			report.Counts(findings))
 	}
 }

@@ -95,7 +95,8 @@ var wrongType = regexp.MustCompile(`cannot decode TOML (\w+) into .* of type (\S
 
 func plainTOMLError(err error) string {
 	if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
-		wanted := map[string]string{"string": "text in quotes", "bool": "true or false", "[]string": `a list such as ["a", "b"]`}[match[2]]
+		wanted := map[string]string{"string": "text in quotes", "bool": "true or false",
+			"[]string": `a list such as ["a", "b"]`}[match[2]]
 		if wanted != "" {
 			return "this value must be " + wanted + ", not a " + match[1]
 		}
@@ -120,7 +121,8 @@ func (c *config) fault(cause error, words ...string) error {
 
 // header is the title of a source's table, as it was written.
 func (c *config) header(name string) string {
-	if found := regexp.MustCompile(`sources\s*\.\s*["']?` + regexp.QuoteMeta(name) + `["']?\s*\]`).Find(c.text); found != nil {
+	if found := regexp.MustCompile(`sources\s*\.\s*["']?` + regexp.QuoteMeta(name) +
+		`["']?\s*\]`).Find(c.text); found != nil {
 		return string(found)
 	}
 	return name
@@ -129,13 +131,15 @@ func (c *config) header(name string) string {
 func (c *config) validate() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Sources)) {
 		s := c.Sources[name]
-		ways := slices.DeleteFunc([]string{s.PasswordEnv, s.PasswordFile, s.PasswordCommand}, func(way string) bool { return way == "" })
+		ways := slices.DeleteFunc([]string{s.PasswordEnv, s.PasswordFile, s.PasswordCommand},
+			func(way string) bool { return way == "" })
 		if s.URL == "" {
 			return c.fault(fmt.Errorf("source %q has no url", name), c.header(name))
 		} else if _, err := Adapters.ParseTarget(s.URL); err != nil {
 			return c.fault(err, c.header(name), "url")
 		} else if len(ways) > 1 {
-			return c.fault(errors.New("give only one of password_env, password_file and password_command"), c.header(name), "password_")
+			return c.fault(errors.New("give only one of password_env, password_file and password_command"), c.header(name),
+				"password_")
 		} else if timeout, err := time.ParseDuration(s.Timeout); s.Timeout != "" && (err != nil || timeout <= 0) {
 			return c.fault(errors.New(`timeout is a length of time, such as "10s"`), c.header(name), "timeout")
 		} else if s.Probes != "" && !validProbes(s.Probes) {

@@ -30,7 +30,8 @@ func (c *config) completeLogins(name string, saved *savedSource, target *sources
 		scheme, rest = "mqtt", scheme
 	}
 	if login, address, _ := sources.CutCredentials(rest); login.User != "" && login.Password == "" {
-		password, err := fromEnvOrPrompt("MQTRIAGE_MQTT_PASSWORD", fmt.Sprintf("MQTT password for %s on %s", login.User, name))
+		password, err := fromEnvOrPrompt("MQTRIAGE_MQTT_PASSWORD",
+			fmt.Sprintf("MQTT password for %s on %s", login.User, name))
 		target.Query.Set("mqtt", scheme+"://"+url.UserPassword(login.User, password).String()+"@"+address)
 		return err
 	}
@@ -50,7 +51,8 @@ func (c *config) password(name string, saved *savedSource, user string) (string,
 		return "", errors.New("the variable that password_env names is not set")
 	case saved.PasswordFile != "":
 		words, err := readText(c.resolve(saved.PasswordFile))
-		if unreadable, failed := errors.AsType[*fs.PathError](err); failed { // the path may be a password, put there by mistake
+		// the path may be a password, put there by mistake
+		if unreadable, failed := errors.AsType[*fs.PathError](err); failed {
 			err = unreadable.Err
 		}
 		if err != nil {

@@ -53,7 +53,10 @@ func (s *session) prepare(command string, args []string) (err error) {
 	if s.errors.beware(s.config.texts()...); err != nil {
 		return err
 	}
-	s.lens = watch.Lens{Filter: filter.Filter{Topic: filter.ParsePattern(f.topic), Client: filter.ParsePattern(f.client)}, Ignores: s.config.ignores()}
+	s.lens = watch.Lens{
+		Filter:  filter.Filter{Topic: filter.ParsePattern(f.topic), Client: filter.ParsePattern(f.client)},
+		Ignores: s.config.ignores(),
+	}
 	if len(args) == 0 {
 		args = s.config.Profiles["default"]
 	}
@@ -105,7 +108,8 @@ func (s *session) farewells(w *watch.Watcher) (lines []string) {
 			lines = append(lines, err.Error())
 		}
 	}
-	return slices.DeleteFunc(append(lines, w.Snapshot().RecordingFailure, w.Snapshot().Damage), func(line string) bool { return line == "" })
+	return slices.DeleteFunc(append(lines, w.Snapshot().RecordingFailure, w.Snapshot().Damage),
+		func(line string) bool { return line == "" })
 }
 
 func (s *session) close() {

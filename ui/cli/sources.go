@@ -133,7 +133,10 @@ func (s *session) connect(list []wanted) (entries []watch.Entry, err error) {
 
 func (s *session) entry(name string, w *wanted, target sources.Target, clock sources.Clock) (watch.Entry, error) {
 	f := s.flags
-	settings := sources.Settings{Timeout: f.timeout, Clock: clock, Log: s.log.With("source", name), Filter: s.lens.Filter, Events: f.events, EventsTopic: f.eventsTopic}
+	settings := sources.Settings{
+		Timeout: f.timeout, Clock: clock, Log: s.log.With("source", name), Filter: s.lens.Filter, Events: f.events,
+		EventsTopic: f.eventsTopic,
+	}
 	if timeout, err := time.ParseDuration(w.Timeout); err == nil && !f.given("timeout") {
 		settings.Timeout = timeout
 	}
@@ -142,7 +145,8 @@ func (s *session) entry(name string, w *wanted, target sources.Target, clock sou
 	}
 	route := sources.Route{
 		CA: cmp.Or(f.route.CA, w.CA), Cert: cmp.Or(f.route.Cert, w.Cert), Key: cmp.Or(f.route.Key, w.Key),
-		Insecure: f.route.Insecure || w.Insecure && !f.given("insecure"), Proxy: cmp.Or(f.route.Proxy, w.Proxy), Map: slices.Concat(w.Map, f.route.Map),
+		Insecure: f.route.Insecure ||
+			w.Insecure && !f.given("insecure"), Proxy: cmp.Or(f.route.Proxy, w.Proxy), Map: slices.Concat(w.Map, f.route.Map),
 	}
 	if w.demo != nil {
 		route, settings.Clock, settings.Events, settings.EventsTopic = sources.Route{}, w.demo.Clock, true, ""

@@ -111,7 +111,10 @@ func newSourceJSON(source *watch.SourceView) sourceJSON {
 	if state == history.Connecting {
 		state = history.Down
 	}
-	return sourceJSON{source.Name, source.Kind, source.Broker.Version, state, slices.Concat(wrong, rest), stamp(source.Health.ReadAt), cost.Requests, cost.Bytes}
+	return sourceJSON{
+		source.Name, source.Kind, source.Broker.Version, state, slices.Concat(wrong, rest), stamp(source.Health.ReadAt),
+		cost.Requests, cost.Bytes,
+	}
 }
 
 func rounded(n model.Num) model.Num { return model.Of(math.Round(n.Float()*1000) / 1000) }
@@ -125,11 +128,15 @@ func Lag(q *history.Queue, p *history.Partition) model.Num {
 }
 
 func (r *Report) newQueueJSON(q *history.Queue) queueJSON {
-	row := queueJSON{q.Source, q.Name, q.Topics, q.Depth, q.Partial, rounded(q.Flow.In), rounded(q.Flow.Out), stamp(q.ObservedAt), nil, nil}
+	row := queueJSON{
+		q.Source, q.Name, q.Topics, q.Depth, q.Partial, rounded(q.Flow.In), rounded(q.Flow.Out), stamp(q.ObservedAt), nil,
+		nil,
+	}
 	if len(q.Consumers) > 0 || q.Attached.Float() == 0 || q.Role == model.DeadLetter { // otherwise they were not read
 		row.Consumers = &[]consumerJSON{}
 		for _, c := range q.ConsumersPassing(r.Lens.Filter) {
-			*row.Consumers = append(*row.Consumers, consumerJSON{c.ID, c.Address, rounded(c.Load), rounded(c.Share), c.Held, c.Limit})
+			*row.Consumers = append(*row.Consumers,
+				consumerJSON{c.ID, c.Address, rounded(c.Load), rounded(c.Share), c.Held, c.Limit})
 		}
 	}
 	for i := range q.Partitions {
@@ -140,7 +147,10 @@ func (r *Report) newQueueJSON(q *history.Queue) queueJSON {
 }
 
 func newDropJSON(d *loss.Entry) dropJSON {
-	row := dropJSON{d.Source, d.Reason, d.Queue, d.Topic, d.Client, d.Publisher, d.Count, d.Certainty, d.Estimate, nil, stamp(d.First), stamp(d.Last)}
+	row := dropJSON{
+		d.Source, d.Reason, d.Queue, d.Topic, d.Client, d.Publisher, d.Count, d.Certainty, d.Estimate, nil, stamp(d.First),
+		stamp(d.Last),
+	}
 	if row.Client == "" {
 		row.Client = d.Publisher
 	}
@@ -191,7 +201,8 @@ func writeList[T, Row any](out *bufio.Writer, name string, items []T, row func(T
 // JSON writes the whole report.
 func (r *Report) JSON(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
-	_, _ = fmt.Fprintf(out, `{"schema": %d, "at": %s, "muted": %d, "notes": %s`, schema, marshal(stamp(r.At)), r.Muted, marshal(r.caveats()))
+	_, _ = fmt.Fprintf(out, `{"schema": %d, "at": %s, "muted": %d, "notes": %s`, schema, marshal(stamp(r.At)), r.Muted,
+		marshal(r.caveats()))
 	if code, verdict := r.Verdict(); r.OverTime {
 		_, _ = fmt.Fprintf(out, `, "exit_code": %d, "verdict": %s`, code, marshal(verdict))
 	}

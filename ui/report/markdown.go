@@ -65,7 +65,8 @@ func (r *Report) Markdown(w io.Writer) error {
 	}
 	heading(p, "Sources", "source", "broker", "state", "watched for")
 	for _, source := range r.Sources {
-		row(p, code(source.Name), code(strings.TrimSpace(source.Kind+" "+source.Broker.Version)), string(source.State(source.At)), text.Duration(source.Watched()))
+		row(p, code(source.Name), code(strings.TrimSpace(source.Kind+" "+source.Broker.Version)),
+			string(source.State(source.At)), text.Duration(source.Watched()))
 	}
 	r.markFindings(p)
 	r.markLoss(p)
@@ -117,7 +118,8 @@ func (r *Report) markLoss(p printer) {
 		p.line("\n## Loss\n\nNo drop was seen.")
 		return
 	}
-	heading(p, "Loss: "+strings.ReplaceAll(Lost(r.Totals, r.Sources), "~", "about ")+" since watching began", "source", "reason", "count", "known as")
+	heading(p, "Loss: "+strings.ReplaceAll(Lost(r.Totals, r.Sources), "~", "about ")+" since watching began", "source",
+		"reason", "count", "known as")
 	for _, sum := range ByReason(r.Drops) {
 		row(p, code(sum.Source), code(sum.Reason), code(sum.Amount()), Standing(sum))
 	}
@@ -167,18 +169,21 @@ func (r *Report) markQueues(p printer) {
 	if len(queues) == 0 {
 		return
 	}
-	heading(p, "Queues: "+shownOf(len(queues), len(r.Queues)), "source", "queue", "depth", "last "+text.Duration(r.history()), "in/s", "out/s", "outlook")
+	heading(p, "Queues: "+shownOf(len(queues), len(r.Queues)), "source", "queue", "depth",
+		"last "+text.Duration(r.history()), "in/s", "out/s", "outlook")
 	for _, q := range queues {
 		outlook, _ := Outlook(q, r.At)
 		history := strings.ReplaceAll(Sparkline(q, r.At, r.history(), 24), " ", "·")
-		row(p, code(q.Source), code(q.Name), Depth(q), code(history), text.Rate(q.Flow.In.Float()), text.Rate(q.Flow.Out.Float()), code(outlook))
+		row(p, code(q.Source), code(q.Name), Depth(q), code(history), text.Rate(q.Flow.In.Float()),
+			text.Rate(q.Flow.Out.Float()), code(outlook))
 	}
 	heading(p, "Consumers", "queue", "consumer", "address", "load", "/s", "share", "held", "")
 	for _, q := range queues {
 		culprits, busiest := r.blamed.Culprits(q), Busiest(q)
 		readers := Consumers(q, &r.Lens.Filter, culprits)
 		for _, c := range readers[:min(len(readers), verdictRows)] {
-			row(p, code(q.Name), code(c.ID), code(c.Address), Bar(c.Load.Float()/busiest, 10), text.Rate(c.Load.Float()), text.Percent(c.Share.Float()), Held(c), code(Label(q, c, culprits)))
+			row(p, code(q.Name), code(c.ID), code(c.Address), Bar(c.Load.Float()/busiest, 10), text.Rate(c.Load.Float()),
+				text.Percent(c.Share.Float()), Held(c), code(Label(q, c, culprits)))
 		}
 		if more := len(readers) - verdictRows; more > 0 {
 			row(p, code(q.Name), text.Count(float64(more))+" more", "", "", "", "", "", "")

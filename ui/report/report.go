@@ -58,7 +58,8 @@ func Period(w *watch.Watcher, lens watch.Lens) *Report {
 func build(snapshot *watch.Snapshot, findings []*diagnose.Finding, lens watch.Lens) *Report {
 	r := &Report{Snapshot: snapshot, Lens: lens, blamed: NewBlame(snapshot.Findings(), &lens)}
 	r.Findings, r.Muted = lens.Findings(findings)
-	r.Queues = slices.DeleteFunc(Rank(snapshot, r.blamed, WorstFirst), func(q *history.Queue) bool { return !q.Passes(&lens.Filter) })
+	r.Queues = slices.DeleteFunc(Rank(snapshot, r.blamed, WorstFirst),
+		func(q *history.Queue) bool { return !q.Passes(&lens.Filter) })
 	r.Drops, r.Totals = Tally(snapshot, &lens.Filter)
 	slices.SortStableFunc(r.Drops, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })
 	return r
@@ -117,7 +118,11 @@ func (r *Report) Verdict() (code int, meaning string) {
 		case source.Broker.Blind:
 			unjudged = append(unjudged, source.Name+": too little of it can be read")
 		case source.Watching() && worst < diagnose.Warning:
-			unjudged = append(unjudged, fmt.Sprintf("%s: watched for only %s, too briefly to rule out a fault", source.Name, text.Duration(source.Watched())))
+			unjudged = append(
+				unjudged,
+				fmt.Sprintf("%s: watched for only %s, too briefly to rule out a fault", source.Name,
+					text.Duration(source.Watched())),
+			)
 		case len(source.Broker.Problems) > 0:
 			partly = ", in what could be read"
 		}
@@ -184,11 +189,13 @@ func Notes(source *watch.SourceView) (wrong, rest []string) {
 	}
 	rest = append(rest, source.Broker.Notes...)
 	if source.Losses.Capped {
-		rest = append(rest, "more than "+text.Count(loss.TallyRows)+" kinds of drop: small, old ones are totalled by reason alone")
+		rest = append(rest,
+			"more than "+text.Count(loss.TallyRows)+" kinds of drop: small, old ones are totalled by reason alone")
 	}
 	var before []string
 	for _, count := range source.Losses.Before {
-		before = append(before, text.Count(float64(count.Total))+" "+count.Reason+map[model.Fate]string{model.Kept: " (not lost)"}[count.Fate])
+		before = append(before,
+			text.Count(float64(count.Total))+" "+count.Reason+map[model.Fate]string{model.Kept: " (not lost)"}[count.Fate])
 	}
 	if len(before) > 0 {
 		rest = append(rest, "counted before watching began: "+strings.Join(before, ", "))
@@ -218,7 +225,11 @@ func (r *Report) caveats() (lines []string) {
 		lines = append(lines, text.Plural(r.Muted, "muted finding"))
 	}
 	if r.Omitted > 0 {
-		lines = append(lines, text.Plural(r.Omitted, "further finding")+" came and went, past the limit of "+text.Count(watch.EndedFindings)+" of a kind")
+		lines = append(
+			lines,
+			text.Plural(r.Omitted, "further finding")+" came and went, past the limit of "+text.Count(
+				watch.EndedFindings)+" of a kind",
+		)
 	}
 	if !r.Lens.Filter.Empty() {
 		lines = append(lines, "a filter narrows this report")

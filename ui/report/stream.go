@@ -55,7 +55,12 @@ func emit[T any](s *Stream, at model.Time, kind string, body T, words ...string)
 	for i := range words {
 		words[i] = Sentence(words[i])
 	}
-	s.line("%s  %-7s  %s", Clock(at), kind, strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "  "))
+	s.line(
+		"%s  %-7s  %s",
+		Clock(at),
+		kind,
+		strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "  "),
+	)
 }
 
 // Lines words one sample's news.
@@ -69,7 +74,8 @@ func (s *Stream) Lines(news watch.News) []byte {
 		return lines
 	}
 	delete(s.missed, source.Name)
-	gap := "gap: the reader fell behind, and " + text.Plural(missed, "line") + " were left out; the findings that stand follow"
+	gap := "gap: the reader fell behind, and " + text.Plural(missed,
+		"line") + " were left out; the findings that stand follow"
 	s.write(watch.News{Source: source, Remarks: []string{gap}, Verdicts: diagnose.Verdicts{Raised: source.Findings}})
 	return append(s.flush(), lines...)
 }
@@ -90,7 +96,8 @@ func (s *Stream) write(news watch.News) {
 	}
 	if s.told[source.Name] != state && (source.Health.ReadAt != 0 || source.Health.Failure != "") {
 		s.told[source.Name] = state
-		emit(s, source.At, "source", status, source.Name, strings.TrimSpace(state), map[bool]string{true: "simulated"}[source.Simulated])
+		emit(s, source.At, "source", status, source.Name, strings.TrimSpace(state),
+			map[bool]string{true: "simulated"}[source.Simulated])
 	}
 	for _, mark := range news.Remarks {
 		status.Notes = []string{mark}

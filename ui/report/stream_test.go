@@ -13,14 +13,28 @@ import (
 )
 
 func TestLinesThatTheReaderMissedAreCountedAndTheFindingsToldAgain(t *testing.T) {
-	standing := &diagnose.Finding{Key: diagnose.Key{Code: "no-consumer", Source: "jobs"}, Severity: diagnose.Critical, Words: diagnose.Words{Summary: "nobody consumes resize"}}
-	source := &watch.SourceView{Reading: watch.Reading{Estate: &history.Estate{Name: "jobs", Broker: &model.Broker{}}, Findings: []*diagnose.Finding{standing}, Losses: &loss.Losses{}}}
-	stream, news := report.NewStream(watch.Lens{}, false, false), watch.News{Source: source, Remarks: []string{"one", "two"}}
+	standing := &diagnose.Finding{
+		Key: diagnose.Key{Code: "no-consumer", Source: "jobs"}, Severity: diagnose.Critical,
+		Words: diagnose.Words{Summary: "nobody consumes resize"},
+	}
+	source := &watch.SourceView{
+		Reading: watch.Reading{
+			Estate: &history.Estate{Name: "jobs", Broker: &model.Broker{}}, Findings: []*diagnose.Finding{standing},
+			Losses: &loss.Losses{},
+		},
+	}
+	stream, news := report.NewStream(
+		watch.Lens{}, false, false,
+	), watch.News{
+		Source:  source,
+		Remarks: []string{"one", "two"},
+	}
 	for range 3 {
 		stream.Lines(news)
 		stream.Missed()
 	}
-	if lines := string(stream.Lines(news)); !strings.Contains(lines, "6 lines were left out") || !strings.Contains(lines, standing.Summary) {
+	if lines := string(stream.Lines(news)); !strings.Contains(lines, "6 lines were left out") ||
+		!strings.Contains(lines, standing.Summary) {
 		t.Error(lines)
 	}
 	if lines := string(stream.Lines(news)); strings.Count(lines, "\n") != 2 {

@@ -88,7 +88,8 @@ func (r *Report) Text(w io.Writer, ascii bool) error {
 		p.line("%s\n", Sentence(verdict))
 	}
 	for _, source := range r.Sources {
-		p.line("%s  %s  %s", text.Label(source.Name), Sentence(strings.TrimSpace(source.Kind+" "+source.Broker.Version)), source.State(source.At))
+		p.line("%s  %s  %s", text.Label(source.Name), Sentence(strings.TrimSpace(source.Kind+" "+source.Broker.Version)),
+			source.State(source.At))
 		wrong, rest := Notes(source)
 		for _, note := range append(wrong[:len(wrong):len(wrong)], rest...) {
 			p.line("  %s", Sentence(note))
@@ -152,7 +153,8 @@ func (r *Report) printQueues(p printer) {
 			readers = readers[:verdictRows]
 		}
 		for _, c := range readers {
-			consumers.add(q.Source, q.Name, c.ID, c.Address, Bar(c.Load.Float()/busiest, 10), text.Rate(c.Load.Float()), text.Percent(c.Share.Float()), Held(c), Label(q, c, culprits))
+			consumers.add(q.Source, q.Name, c.ID, c.Address, Bar(c.Load.Float()/busiest, 10), text.Rate(c.Load.Float()),
+				text.Percent(c.Share.Float()), Held(c), Label(q, c, culprits))
 		}
 	}
 	if len(r.Queues) == 0 {

@@ -52,7 +52,8 @@ type Refusal struct {
 func (r *Refusal) Error() string {
 	line, _, _ := strings.Cut(r.Remark, "\n")
 	line, _, _ = strings.Cut(line, ", org.apache.") // a stack frame
-	return fmt.Sprintf("code %d: %.200s", r.Code, strings.TrimPrefix(line, "org.apache.rocketmq.acl.common.AclException: "))
+	return fmt.Sprintf("code %d: %.200s", r.Code,
+		strings.TrimPrefix(line, "org.apache.rocketmq.acl.common.AclException: "))
 }
 
 // Denied reports whether access control refused the request. ACL 1.0 has no code of its own.

@@ -24,7 +24,8 @@ func TestBodiesBecomeJSON(t *testing.T) {
 			t.Errorf("%s gave %s, %v", body, got, err)
 		}
 	}
-	for _, body := range []string{"", `{"a":`, `{"a":"b`, `{"a" 1}`, `{}x`, `{{{0:1}:1}:1}`, strings.Repeat("[", 100) + strings.Repeat("]", 100)} {
+	for _, body := range []string{"", `{"a":`, `{"a":"b`, `{"a" 1}`, `{}x`, `{{{0:1}:1}:1}`, strings.Repeat("[", 100) +
+		strings.Repeat("]", 100)} {
 		if _, err := remoting.ToJSON([]byte(body)); err == nil {
 			t.Errorf("%.20s was accepted", body)
 		}
@@ -41,7 +42,8 @@ func FuzzToJSON(f *testing.F) {
 			t.Errorf("%d bytes grew to %d", len(body), len(out))
 		}
 		var before, after any
-		if json.Unmarshal(body, &before) == nil && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) < remoting.NestingLimit {
+		if json.Unmarshal(body, &before) == nil &&
+			bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) < remoting.NestingLimit {
 			if err != nil || json.Unmarshal(out, &after) != nil || !reflect.DeepEqual(before, after) {
 				t.Errorf("real JSON %s became %s, %v", body, out, err)
 			}
@@ -73,7 +75,8 @@ func FuzzReadFrame(f *testing.F) {
 		}
 		var written bytes.Buffer
 		failure := frame.Write(&written)
-		if again, err := remoting.ReadFrame(&written); errors.Join(failure, err) != nil || again.Code != frame.Code || !bytes.Equal(again.Body, frame.Body) {
+		if again, err := remoting.ReadFrame(&written); errors.Join(failure, err) != nil || again.Code != frame.Code ||
+			!bytes.Equal(again.Body, frame.Body) {
 			t.Errorf("%+v came back as %+v, %v", frame, again, err)
 		}
 	})
