@@ -43,6 +43,7 @@ linters:
   exclusions:
     rules:
       - {path: _test\.go, linters: [funlen]}
+      - {path: advice/tell\.go, linters: [funlen]} # a case for each kind of facts
 formatters:
   enable: [gofmt, goimports]
   settings:

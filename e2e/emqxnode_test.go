@@ -90,9 +90,9 @@ func (e *realEMQX) feedRule() emqxRule {
 	return emqxRule{}
 }
 
-func (e *realEMQX) addRule(id, from, topic string) {
+func (e *realEMQX) addRule(from, topic string) {
 	e.call(http.MethodPost, "/rules", must(json.Marshal(map[string]any{
-		"id": id, "sql": "SELECT topic FROM " + from,
+		"id": "theirs", "sql": "SELECT topic FROM " + from,
 		"actions": []any{
 			map[string]any{
 				"function": "republish", "args": map[string]any{"topic": topic, "qos": 1, "retain": false, "payload": "x"},

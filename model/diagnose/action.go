@@ -144,7 +144,8 @@ func (s scene) disconnect(c *history.Consumer) []Action {
 		if goesWith(q, c.Connection) && (q.ID == s.ID || mayHoldMessages) {
 			spare.Names, spare.Amount = append(spare.Names, q.Name), spare.Amount+q.Depth.Float()
 		}
-		unread = unread || (q.Exclusive || q.AutoDelete) && q.Brief && mayHoldMessages
+		ownerUnknown := q.Exclusive && q.Owner == "" && len(q.Consumers) == 0 || q.AutoDelete && q.Brief
+		unread = unread || ownerUnknown && mayHoldMessages
 	}
 	switch {
 	case len(spare.Names) > 0:

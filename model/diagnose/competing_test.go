@@ -149,7 +149,7 @@ func TestLossOnACompetingQueue(t *testing.T) {
 			q.In = model.Of(5000)
 			return q
 		}), "backlog-lost critical"},
-		{"a deleted backlog", 30, until(20, of(func(float64) model.Queue { return competing(300) })), "backlog-lost critical"},
-		{"a deleted empty queue", 30, until(20, of(steady)), ""},
+		{"a deleted backlog", 30, for20s(of(func(float64) model.Queue { return competing(300) })), "backlog-lost critical"},
+		{"a deleted empty queue", 30, for20s(of(steady)), ""},
 	})
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestAlarms(t *testing.T) {
-	backlog := until(20, of(func(float64) model.Queue { return competing(300) }))
+	backlog := for20s(of(func(float64) model.Queue { return competing(300) }))
 	check(t, []row{
 		{"memory", 0, alarm(model.Alarm{Cause: model.LowMemory}), "broker-alarm/memory warning"},
 		{"publishers are blocked", 0, alarm(model.Alarm{Cause: model.LowDisk, Stops: true}), "broker-alarm/disk critical"},
@@ -21,21 +21,23 @@ func TestAlarms(t *testing.T) {
 	})
 }
 
-func TestDeadEnds(t *testing.T) {
-	sent := func(topic string) story {
-		return func(_ float64, s *model.Sample) {
-			key := model.DropKey{LossClass: class(model.NoSubscriber, model.Lost), Certainty: model.Event, Topic: topic}
-			s.Broker.Feed, s.Events = model.FeedLive, append(s.Events, model.Drop{DropKey: key, Count: 3})
-		}
+func sent(topic string) story {
+	return func(_ float64, s *model.Sample) {
+		key := model.DropKey{LossClass: class(model.NoSubscriber, model.Lost), Certainty: model.Event, Topic: topic}
+		s.Broker.Feed, s.Events = model.FeedLive, append(s.Events, model.Drop{DropKey: key, Count: 3})
 	}
+}
+
+func TestDeadEnds(t *testing.T) {
 	uncertain := class(model.NoSubscriber, model.Uncertain)
 	check(t, []row{
 		{"nobody ever listened", 10, both(of(reading), sent("plant/temprature")), "no-subscriber warning"},
-		{"the listener left", 30, both(until(20, of(reading)), sent("plant/temperature")), "no-subscriber critical app"},
+		{"the listener left", 30, both(for20s(of(reading)), sent("plant/temperature")), "no-subscriber critical app"},
 		{"a route has gone", 10, both(sent("x"), func(_ float64, s *model.Sample) {
 			s.Broker.Feed, s.Broker.Routed = "", []string{"x"}
 		}), "no-subscriber critical"},
-		{"many", 10, both(sent("a"), sent("b"), sent("c"), sent("d"), sent("e"), sent("f"), sent("g")), "no-subscriber warning"},
+		{"many", 10, both(sent("a"), sent("b"), sent("c"), sent("d"), sent("e"), sent("f"), sent("g")),
+			"no-subscriber warning"},
 		{"counted as lost", 30, counter(class(model.NoSubscriber, model.Lost), perSecond(5)), "no-subscriber warning"},
 		{"a steady count that may be no loss", 90, counter(uncertain, perSecond(5)), "no-subscriber info"},
 		{"one that jumps", 90, counter(uncertain, func(t float64) float64 { return t + 50*after(t, 70) }),

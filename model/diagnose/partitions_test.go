@@ -58,7 +58,7 @@ func TestProgressOnPartitions(t *testing.T) {
 		{"frozen", 45, beside("a b", still, func(q *model.Queue) { q.Consumers[1].Unresponsive = true }),
 			"stuck-consumer/unresponsive critical b"},
 		{"shared partitions held back", 45, beside("a b", still, func(q *model.Queue) { q.SharedPartitions = true }),
-			"stuck-consumer/no-acks warning"},
+			"stuck-consumer/no-acks warning +backlog-growing"},
 		{"a pause", 30, beside("a b", flows(10, 0, "b")), ""},
 		{"a slow owner", 45, beside("a b", flows(10, 3, "b")), "consumer-skew/slow-member warning b +backlog-growing"},
 		{"a hot partition", 45, beside("a b", flows(60, 60, "b")), "consumer-skew/hot-queue warning b"},

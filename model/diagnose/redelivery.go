@@ -31,6 +31,7 @@ func redelivery(s scene) *Finding {
 	// A consumer that leaves returns what it held, once. A loop goes on, in both halves of the window and just now.
 	lasting := min(count.Rate(window/2), count.RateBefore(window/2, window/2), count.Rate(refreshMargin)*4)
 	looping := s.need("redeliveries go on", lasting >= leastLoopRate) &&
+		s.need("the latest refresh had some", s.stands() || count.Still() <= max(s.Step, refreshMargin)+slack) &&
 		s.need("no consumer has just come or gone", s.stands() || s.since(s.Rebalanced) >= window)
 	if !looping {
 		return nil

@@ -114,9 +114,10 @@ func both(stories ...story) story {
 	}
 }
 
-func until(end float64, tell story) story {
+// for20s ends a story early.
+func for20s(tell story) story {
 	return func(t float64, s *model.Sample) {
-		if t < end {
+		if t < 20 {
 			tell(t, s)
 		}
 	}

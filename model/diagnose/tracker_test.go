@@ -56,3 +56,14 @@ func TestFindingsThatLookTheSameKeepApart(t *testing.T) {
 		t.Error("an unknown alarm is called a dead node:", active[0].Summary)
 	}
 }
+
+// As in EMQX capture 43: one client's many dead topics are named, and another's are only counted.
+func TestACountWithoutNamesDoesNotReplaceManyDeadEnds(t *testing.T) {
+	named := both(sent("a"), sent("b"), sent("c"), sent("d"), sent("e"), sent("f"), sent("g"))
+	r := play(90, both(for20s(named), counter(class(model.NoSubscriber, model.Uncertain), perSecond(9)),
+		func(_ float64, s *model.Sample) { s.Broker.Feed = model.FeedFiltered }))
+	first, last := r.raised[0], r.raised[len(r.raised)-1]
+	if first.Severity != diagnose.Warning || last.Severity != diagnose.Info || first.Key == last.Key {
+		t.Errorf("%+v, and then %+v", first, last)
+	}
+}

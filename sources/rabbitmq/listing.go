@@ -49,8 +49,8 @@ func (p *poll) readWhole() error {
 	closer := p.readSingly(p.worthACloserLook(queues))
 	for i := range queues {
 		q := &queues[i]
-		if single := closer[q.id()]; single != nil &&
-			q.State != "down" { // fetched singly, a dead node's queue claims to be running
+		// Fetched singly, a dead node's queue claims to be running.
+		if single := closer[q.id()]; single != nil && q.State != "down" {
 			q = single
 		}
 		// The list hides other users' consumers from a user without the monitoring tag.
@@ -74,11 +74,12 @@ func (p *poll) worthACloserLook(queues []queue) []string {
 			slices.ContainsFunc(q.Members, func(c consumer) bool {
 				return p.channels[c.Channel.Name] != nil && p.channels[c.Channel.Name].Consumers > 1
 			})
-		if wanted := q.Messages.Float() >= notableDepth || slices.Contains(p.focus.Visible, q.id()); wanted &&
-			backfills < mostBackfills &&
-			p.needsBackfill(q.id()) {
+		// No list says which connection an exclusive queue is deleted with.
+		ownerMatters := q.Exclusive && len(q.Members) == 0 && q.Messages.Above(0)
+		pastMatters := q.Messages.AtLeast(notableDepth) || slices.Contains(p.focus.Visible, q.id())
+		if pastMatters && backfills < mostBackfills && p.needsBackfill(q.id()) {
 			ids, backfills = append(ids, q.id()), backfills+1
-		} else if (hidden || blended) && len(ids) < closeLooks {
+		} else if (hidden || blended || ownerMatters) && len(ids) < closeLooks {
 			ids = append(ids, q.id())
 		}
 	}

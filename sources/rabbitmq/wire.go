@@ -6,7 +6,7 @@ import "mqtriage/model"
 
 const (
 	queueColumns = "name,vhost,node,type,state,arguments,effective_policy_definition,delivery_limit," +
-		"auto_delete,exclusive,owner_pid_details.name,messages,messages_unacknowledged,message_bytes_ready,consumers," +
+		"auto_delete,exclusive,messages,messages_unacknowledged,message_bytes_ready,consumers," +
 		"reductions,message_stats"
 	depthColumns   = "name,vhost,node,type,state,arguments,auto_delete,exclusive,messages,messages_unacknowledged"
 	channelColumns = "name,vhost,user,consumer_count,messages_unacknowledged,global_prefetch_count," +

@@ -25,7 +25,7 @@ func (s *session) catchSignals() {
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)
 	}
-	s.terminated, _ = signal.NotifyContext(context.Background(), endings...) //nolint:govet // for the life of the process
+	s.terminated, _ = signal.NotifyContext(context.Background(), endings...) // for the life of the process
 	s.ctx, s.stop = signal.NotifyContext(s.terminated, os.Interrupt)
 }
 
