@@ -29,6 +29,7 @@ func TestGroups(t *testing.T) {
 	check(t, []row{
 		{"healthy", 120, beside("a b", healthy), ""},
 		{"twins", 5, beside("a a", flows(0, 0, "")), "duplicate-client-id warning a"},
+		{"twins whose orphans stand still", 15, beside("a a", flows(10, 0, "")), "duplicate-client-id critical a"},
 		{"twins that strand messages", 60, beside("a a", flows(10, 0, "")),
 			"duplicate-client-id critical a +unowned-queue +backlog-growing"},
 		{"different topics", 5, beside("a b", healthy, topics), "mixed-subscriptions/topics warning a b"},

@@ -16,6 +16,12 @@ import (
 	"mqtriage/sources/watch"
 )
 
+func TestMain(m *testing.M) {
+	// The codec's channels must be made outside simulated time.
+	_, _ = new(recording.Decoder).Decode(new(recording.Encoder).Encode(&model.Sample{}))
+	m.Run()
+}
+
 // crowd is a source whose queues begin to fall behind one after another, each with a past that its verdict rests on.
 type crowd struct {
 	sources.Source
@@ -48,8 +54,6 @@ func TestRewindGivesTheLiveRunsFindingsAtAnySize(t *testing.T) {
 		}
 		return told
 	}
-	// The codec's channels must be made outside simulated time.
-	_, _ = new(recording.Decoder).Decode(new(recording.Encoder).Encode(&model.Sample{}))
 	for _, size := range []int{40, 7000} {
 		synctest.Test(t, func(t *testing.T) {
 			live, clock := map[model.Time]string{}, sources.SteadyClock()
