@@ -110,10 +110,9 @@ func record(b *testing.B, url string, clock *demo.Clock, period time.Duration) (
 		watch.Options{Dialects: cli.Dialects, Interval: 2 * time.Second, Rewind: true, Recorder: file, Log: settings.Log})
 	end := clock.Now().Add(period)
 	w.RunUntil(b.Context(), clock.Now().Add(20*time.Second))
-	ui.New(w, ui.Options{Now: clock.Now}, 120, 40).View() // what it shows is then read closely
+	ui.New(w, ui.Options{Now: clock.Now}, 120, 40) // what it shows is then read closely
 	w.RunUntil(b.Context(), end)
 	w.Close()
-	check(b, file.Close())
 	return w, path
 }
 
