@@ -225,6 +225,14 @@ const (
 	Random     = "random"
 )
 
+// Unscoped is the name without its virtual host, for a queue that has one.
+func (q *QueueInfo) Unscoped() string {
+	if q.Style == Competing {
+		return q.Own
+	}
+	return ""
+}
+
 // Biased reports whether the strategy is known, and can favour one member.
 func (q *QueueInfo) Biased() bool {
 	return q.Strategy != "" && q.Strategy != RoundRobin && q.Strategy != Random

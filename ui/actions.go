@@ -26,15 +26,16 @@ func (s *Screen) mute() tea.Cmd {
 	if !chosen {
 		return nil
 	}
-	entries := []diagnose.Ignore{{Code: f.Code, Source: f.Source, Queue: cmp.Or(f.Queue, f.About)}}
-	if len(f.Queues) > 0 && f.Queue != "" {
-		entries = nil
-		for _, name := range f.Queues {
-			entries = append(entries, diagnose.Ignore{Code: f.Code, Source: f.Source, Queue: name})
-		}
+	const mostNamed = 20
+	names := []string{cmp.Or(f.Queue, f.About)}
+	if len(f.Queues) > mostNamed || len(f.Queues) > 0 && f.Queue == "" {
+		names = []string{""} // a crowd is muted as a kind
+	} else if len(f.Queues) > 0 {
+		names = f.Queues
 	}
-	if len(entries) > 20 || len(f.Queues) > 0 && f.Queue == "" { // a crowd is muted as a kind
-		entries = []diagnose.Ignore{{Code: f.Code, Source: f.Source}}
+	var entries []diagnose.Ignore
+	for _, name := range names {
+		entries = append(entries, diagnose.Ignore{Code: f.Code, Selector: diagnose.Selector{Source: f.Source, Queue: name}})
 	}
 	s.lens.Ignores, s.page, s.findings.pinned = slices.Concat(s.lens.Ignores, entries), nil, false
 	s.narrow()
@@ -68,7 +69,7 @@ func (s *Screen) copy() tea.Cmd {
 
 func (s *Screen) save() tea.Cmd {
 	s.say("saving…")
-	w, lens, name := s.watcher, watch.Lens{Ignores: s.lens.Ignores}, "mqtriage-"+s.now.Std().Format("20060102-150405")
+	w, lens, name := s.watcher, watch.Lens{Ignores: s.lens.Ignores, Expectations: s.lens.Expectations}, "mqtriage-"+s.now.Std().Format("20060102-150405")
 	return func() tea.Msg {
 		base, _ := filepath.Abs(name)
 		err := saveBoth(w, lens, base)

@@ -125,7 +125,7 @@ func (s *Screen) dropCells(l *line, d *loss.Entry, c dropColumns, emphasis style
 func (s *Screen) lossPage() *page {
 	return &page{title: "LOSS", write: func(width int) []string {
 		t, doc := &s.theme, s.newProse(width)
-		drops, totals := report.Tally(s.board.Snapshot, &s.lens.Filter)
+		drops, totals := report.Tally(s.board.Snapshot, &s.lens)
 		doc.paragraph(
 			1,
 			t.bold,

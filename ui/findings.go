@@ -84,6 +84,8 @@ func (s *Screen) noFindings(width int) string {
 		return s.nothing(width, "watching: too little history yet to rule out a fault")
 	case slices.ContainsFunc(sources, unsound):
 		return s.nothing(width, "none in what can be read; i says what cannot")
+	case slices.ContainsFunc(sources, func(source *watch.SourceView) bool { return source.Health.Unseen > 0 }):
+		return s.nothing(width, "none now, but some of the time was not seen; i says when")
 	case s.findings.muted > 0:
 		return s.nothing(width, "none but the muted; M shows those again")
 	default:

@@ -103,6 +103,9 @@ func (s *Screen) sourcesPage() *page {
 			}
 			doc.blank()
 		}
+		for _, entry := range s.lens.Unmatched(s.board.Snapshot) {
+			doc.bullet(s.theme.severity[diagnose.Warning], entry+" in the config matches no queue")
+		}
 		return doc.lines
 	}}
 }

@@ -50,5 +50,5 @@ func (s *Screen) narrow() {
 	if s.onTimeline {
 		s.timeline.narrow(s)
 	}
-	_, s.totals = report.Tally(s.board.Snapshot, &s.lens.Filter)
+	_, s.totals = report.Tally(s.board.Snapshot, &s.lens)
 }

@@ -148,6 +148,12 @@ func (p *page) tellDeadLettered(d diagnose.DeadLettered) {
 	p.headline("%s messages of %s were dead-lettered", d.Loss.Amount(), p.name())
 	p.describeLoss(d.Loss)
 	p.describeRefusers(d.Refusers)
+	if d.Share.Known() {
+		p.because("About %s of what arrives fails.", text.Percent(d.Share.Float()))
+	}
+	if d.Surge && d.ShareBefore.Known() {
+		p.because("Earlier it was %s.", text.Percent(d.ShareBefore.Float()))
+	}
 	if d.Delay {
 		p.because("With a TTL and no consumer this looks like a delay queue, which works this way on purpose.")
 	}

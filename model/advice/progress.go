@@ -31,6 +31,9 @@ func (p *page) tellDesertion(d diagnose.Desertion) {
 	} else {
 		p.because("It has had no consumer since watching began, %s ago.", text.Duration(d.For))
 	}
+	if d.Trickle {
+		p.because("So little arrives that it may be a parking lot. It becomes a warning if more does.")
+	}
 	p.describeOutlook()
 }
 
@@ -68,7 +71,10 @@ func (p *page) tellNoAcks(n diagnose.NoAcks) {
 		p.because("%s holds %s against a limit of %s and has acknowledged nothing for at least %s.",
 			located(c), count(c.Held), limitOf(c), text.Duration(p.silence(c)))
 	}
-	if n.All {
+	if n.Doubt > 0 {
+		p.because("It has room for more, so it may acknowledge in batches. If no ack comes within %s, it counts as stuck.",
+			text.Duration(n.Doubt))
+	} else if n.All {
 		p.because("No consumer of this queue is making progress.")
 	}
 	p.because("A job that really takes this long looks the same; a thread dump of the client tells which it is.")

@@ -137,10 +137,15 @@ func TestLossOnACompetingQueue(t *testing.T) {
 		{"a TTL that nothing reaches", 60, of(steady, func(q *model.Queue) { q.TTL = time.Second }), ""},
 		{"a delay queue at work", 30, of(func(float64) model.Queue { return competing(100) }, func(q *model.Queue) {
 			q.TTL, q.DeadLetters, q.In = time.Second, true, model.Of(100*q.Revision.Float())
-		}), "dead-letters info"},
+		}), "dead-letters/steady info"},
 		{"rejects", 10, of(steady, failing, losing(class(model.Rejected, model.Lost), 8)), "messages-rejected critical b"},
 		{"rejects that are kept", 10, of(steady, failing, losing(class(model.Rejected, model.Kept), 8)),
-			"dead-letters warning b"},
+			"dead-letters/surge warning b"},
+		{"a few rejects that are kept", 90, of(steady, losing(class(model.Rejected, model.Kept), 1.2)),
+			"dead-letters/steady info"},
+		{"all are rejected, and kept", 30, of(func(float64) model.Queue { return competing(0, worker("a", 0, 0, 10)) },
+			losing(class(model.Rejected, model.Kept), 8), func(q *model.Queue) { q.DeadLetters, q.Delivered = true, q.In }),
+			"dead-letters/surge critical"},
 		{"a loop", 30, of(steady, failing, redelivered(8)), "redelivery-loop warning b"},
 		{"a few retries", 60, of(steady, failing, redelivered(1.5)), ""},
 		{"an old backlog of returned messages", 60, of(steady, redelivered(8)), ""},

@@ -18,14 +18,15 @@ func (t *Tracker) detectOnQueue(e *history.Estate, q *history.Queue) {
 		return // a depth alone proves nothing either way
 	}
 	d.found, d.judgedAt = nil, t.round
+	s := scene{Queue: q, estate: e, expected: t.expectations.Of(e.Name, q.Name, q.Unscoped())}
 	for _, r := range rules {
 		if r.ofQueue == nil || q.Brief {
 			continue
 		}
-		key := Key{Source: e.Name, Code: r.code, QueueID: q.ID}
-		if f := r.ofQueue(scene{Queue: q, estate: e, standing: d.standing(key).finding}); f != nil {
+		s.standing = d.standing(Key{Source: e.Name, Code: r.code, QueueID: q.ID}).finding
+		if f := r.ofQueue(s); f != nil {
 			f.Code = r.code
-			d.enter(f.on(q), e)
+			d.enter(t.temper(f.on(q), e), e)
 		}
 	}
 	if !d.empty() {
@@ -60,7 +61,7 @@ func (t *Tracker) detectOnEstate(e *history.Estate, losses *loss.Losses) {
 				f.Variant += "#" + strconv.Itoa(len(d.found))
 			}
 			d.judgedAt = t.round
-			d.enter(f, e)
+			d.enter(t.temper(f, e), e)
 			t.dockets[id] = d
 		}
 	}

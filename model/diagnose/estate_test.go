@@ -61,7 +61,8 @@ func TestLossIsExplainedByAmount(t *testing.T) {
 		{"expiry", 60, counter(class(model.Expired, model.Lost), perSecond(5)), "messages-expired critical"},
 		{"not stored", 60, counter(class(model.NotStored, model.Lost), perSecond(5)), "qos0-not-stored critical"},
 		{"perhaps refused", 60, counter(class(model.Rejected, model.Uncertain), perSecond(5)), "messages-rejected warning"},
-		{"dead-lettered", 60, counter(class(model.Rejected, model.Kept), perSecond(5)), "dead-letters warning"},
+		{"dead-lettered", 60, counter(class(model.Rejected, model.Kept), perSecond(5)), "dead-letters/surge warning"},
+		{"a few dead-lettered", 60, counter(class(model.Rejected, model.Kept), perSecond(0.5)), "dead-letters/steady info"},
 		{"harmless", 60, counter(class(model.Harmless, model.Kept), perSecond(5)), ""},
 		{"loss stays in sight under its cause", 60, of(func(t float64) model.Queue {
 			q := hung(t)

@@ -95,6 +95,8 @@ type Finding struct {
 	Terms        filter.Terms
 	Words
 
+	// own is the unscoped name of its queue.
+	own string
 	// Where it is, for linking.
 	node          string
 	inlet, outlet route.Junction
@@ -126,7 +128,7 @@ func (f *Finding) findBy(counts []model.TopicCount) {
 
 // on ties a finding to its queue.
 func (f *Finding) on(q *history.Queue) *Finding {
-	f.QueueID, f.Queue, f.node = q.ID, q.Name, q.Node
+	f.QueueID, f.Queue, f.own, f.node = q.ID, q.Name, q.Unscoped(), q.Node
 	f.inlet, f.outlet = route.Inlet(&q.QueueInfo), route.Outlet(&q.QueueInfo)
 	f.Terms = q.Terms().With(f.Terms).With(filter.NewTerms(nil, slices.Concat(f.Clients, f.Publishers)))
 	return f
@@ -160,15 +162,4 @@ func Sort(findings []*Finding) {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.QueueID, b.QueueID),
 			cmp.Compare(a.About, b.About), cmp.Compare(a.Variant, b.Variant))
 	})
-}
-
-// Ignore mutes the findings that match every field it sets. Source and Queue may hold * globs.
-type Ignore struct{ Code, Source, Queue string }
-
-// Mutes reports whether the entry covers a finding.
-func (i Ignore) Mutes(f *Finding) bool {
-	codeFits := i.Code == "" || i.Code == f.Code
-	sourceFits := i.Source == "" || filter.Glob(i.Source, f.Source)
-	queueFits := i.Queue == "" || filter.Glob(i.Queue, cmp.Or(f.Queue, f.About))
-	return codeFits && sourceFits && queueFits
 }

@@ -19,6 +19,8 @@ type Desertion struct {
 	soleCause
 	For  time.Duration
 	Left bool
+	// Trickle says that so little arrives that it may be meant.
+	Trickle bool
 }
 
 func desertion(s scene) *Finding {
@@ -32,14 +34,30 @@ func desertion(s scene) *Finding {
 	if !deserted {
 		return nil
 	}
-	polled := s.Outs.Rate(window) > 0 && s.Outs.Still() < window*2/3-slack && !s.Jumping
-	if !s.need("no poller makes progress", !polled) || !s.stands() && !s.fillsUnread() {
+	if !s.need("no poller makes progress", !s.polled()) || !s.stands() && !s.fillsUnread() {
+		return nil
+	}
+	usual := s.Ins.RateBefore(window, jobMemory)
+	surges := s.Ins.Rate(window) > max(trickle, failureSurge*usual)
+	if !s.need("it is not parked, or far more arrives than before", !s.expected.Parked || surges) {
 		return nil
 	}
 	if s.Deserted != 0 {
 		return newFinding(Critical, Desertion{For: s.since(s.Deserted), Left: true}, do(StartConsumers), do(Retire))
 	}
-	return newFinding(Warning, Desertion{For: s.since(s.FirstSeen)}, do(StartConsumers), do(Retire))
+	arriving := model.Of(s.Ins.Rate(time.Minute)).Or(s.Growth())
+	facts := Desertion{For: s.since(s.FirstSeen), Trickle: arriving < trickle && s.Depth.Below(smallBacklog)}
+	if facts.Trickle {
+		return newFinding(Info, facts, do(StartConsumers), do(Retire))
+	}
+	return newFinding(Warning, facts, do(StartConsumers), do(Retire))
+}
+
+// polled reports whether messages are taken without a consumer: just now, or at intervals that are not overdue.
+func (s scene) polled() bool {
+	justNow := s.Outs.Rate(s.Window()) > 0 && s.Outs.Still() < s.Window()*2/3-slack
+	onSchedule := s.Deserted == 0 && s.Outs.Still() < usualPauses*s.Outs.LongestPause(s.Depths)
+	return (justNow || onSchedule) && !s.Jumping
 }
 
 func (s scene) fillsUnread() bool {

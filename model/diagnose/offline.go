@@ -37,8 +37,9 @@ func absence(s scene) *Finding {
 	}
 	timeLeft := min(outlook.UntilEnd.Float(), outlook.UntilFull.Else(outlook.UntilEnd).Float())
 	f := newFinding(Info, facts, Action{Do: BringBack, Amount: timeLeft}).blame(s.subscriber()...)
-	fills := s.Full() || outlook.UntilFull.Known() || outlook.Growth.Above(0)
-	wasWarning := s.stands() && s.standing.Severity > Info
+	unbounded := !outlook.UntilFull.Known() && outlook.Growth.Above(0) && s.Depth.AtLeast(smallBacklog)
+	fills := s.Full() || outlook.UntilFull.Below(fillsSoon) || unbounded
+	wasWarning := s.stands() && s.standing.Severity > Info && !outlook.UntilFull.Above(2*fillsSoon)
 	switch {
 	case loss != nil:
 		f.Severity = Critical

@@ -88,6 +88,6 @@ func TestOffsets(t *testing.T) {
 		{"retention", 20, beside("a b", flows(10, 1, "b"), deleted(9)), "messages-expired critical"},
 		{"retention of what was read", 60, beside("a b", flows(10, 10, "b"), deleted(9)), ""},
 		{"dead letters", 20, of(func(t float64) model.Queue { return group("", partition("", t, 0)) },
-			func(q *model.Queue) { q.Role = model.DeadLetter }), "dead-letters warning"},
+			func(q *model.Queue) { q.Role = model.DeadLetter }), "dead-letters/surge warning"},
 	})
 }

@@ -23,7 +23,8 @@ func (t *trial) need(condition string, holds bool) bool {
 type scene struct {
 	*history.Queue
 	*trial
-	estate *history.Estate
+	estate   *history.Estate
+	expected Expect
 	// standing is the same rule's finding from the last poll, if any. A rule
 	// asks less evidence to keep a finding than to raise one.
 	standing *Finding

@@ -21,6 +21,8 @@ var stuckConsumer = rule{code: StuckConsumer, ofQueue: stuck, explains: []link{
 type NoAcks struct {
 	Consumers []*history.Consumer
 	All       bool
+	// Doubt is how much longer it may be a batch that is not yet acknowledged.
+	Doubt time.Duration
 }
 
 func (NoAcks) cause() string { return "no-acks" }
@@ -39,7 +41,10 @@ func stuck(s scene) *Finding {
 	if len(silent) == 0 {
 		return nil
 	}
-	facts := NoAcks{silent, len(silent) == len(s.Consumers)}
+	facts := NoAcks{Consumers: silent, All: len(silent) == len(s.Consumers), Doubt: s.doubt(silent)}
+	if facts.Doubt > 0 {
+		return newFinding(Info, facts, do(FixAcks)).blame(silent...)
+	}
 	f := newFinding(Warning, facts, do(FixAcks)).blame(silent...)
 	if facts.All {
 		f.Severity = Critical
@@ -51,10 +56,26 @@ func stuck(s scene) *Finding {
 	return f
 }
 
+// doubt is the time left in which consumers may yet prove to acknowledge in batches.
+// There is none if they hold others up, or if this queue has been seen to work another way.
+func (s scene) doubt(silent []*history.Consumer) time.Duration {
+	if s.Style != model.Competing || s.Outs.Moved() || s.Waiting() >= smallBacklog {
+		return 0
+	}
+	left := longestBatch
+	for _, c := range silent {
+		if c.Limit.Above(0) && c.Held.AtLeast(c.Limit.Float()) {
+			return 0
+		}
+		left = min(left, longestBatch-c.Dones.Still())
+	}
+	return max(0, left)
+}
+
 func (s scene) neverAcks(c *history.Consumer, jobTime time.Duration) bool {
 	owesAcks := s.need("the consumer is there and acknowledges by hand", c.Offline == 0 && !c.AutoAck) &&
 		s.need("the consumer holds something", c.Held.Above(0)) && s.settled(c)
-	if !owesAcks {
+	if !owesAcks || !s.need("it is later than the config expects", c.Dones.Still() >= s.expected.AckWithin) {
 		return false
 	}
 	full := c.Limit.Above(0) && c.Held.AtLeast(c.Limit.Float())
@@ -62,6 +83,9 @@ func (s scene) neverAcks(c *history.Consumer, jobTime time.Duration) bool {
 		return s.need("messages wait behind a full window", full && c.Backlog.Above(0)) && s.rowShowsNoAcks(c)
 	}
 	patience := max(ackPatience, usualPauses*c.Dones.LongestPause(c.Loads), usualPauses*jobTime)
+	if !full { // the queue's past reaches further than the consumer's
+		patience = max(patience, usualPauses*s.Outs.LongestPause(s.Depths))
+	}
 	mayBeBatching := !full && (c.Held.Below(smallBatch) || c.Done.Above(0) && c.Held.Below(largeBatch))
 	if mayBeBatching {
 		patience = max(patience, batchPatience)

@@ -59,6 +59,7 @@ const (
 const (
 	ackPatience   = 15 * time.Second // three refreshes without an ack
 	batchPatience = time.Minute      // for a consumer with room, which may acknowledge in batches
+	longestBatch  = 90 * time.Second // nothing of the queue is known, and batches are seldom further apart
 	usualPauses   = 3                // a silence must be this many times the longest one known to end
 	smallBatch    = 20               // holding less may be a batch; if it has ever acknowledged,
 	largeBatch    = 100              // so may holding less than this
@@ -104,6 +105,7 @@ const (
 	stillFullSoon  = 300              // once named, so that it does not flap
 	filling        = 0.25             // of the limit; with less, a projection is a guess
 	pressure       = 1.1              // arrivals this far above departures cost a full queue messages
+	fillsSoon      = 3600             // seconds; a sleeping device is usually back before then
 	endsSoon       = 600              // seconds; a session that expires sooner needs someone now
 	claimPeriod    = 2 * time.Minute  // over which a queue answers for unplaced loss
 	unplacedPeriod = 90 * time.Second // shorter than claimPeriod by the time a loss waits for a name
@@ -112,12 +114,18 @@ const (
 
 // Failures.
 const (
-	leastLoopRate  = 1    // per second
-	rareRetries    = 0.05 // a smaller share of retries is normal
-	leastRefused   = 5    // messages in a window; fewer may be counters read at different moments
-	refusedShare   = 0.02 // and so may a smaller share
-	mainRefuser    = 0.1  // a consumer that refuses less than this share of the worst one's is not blamed
-	leastTakeovers = 4    // a flaky link reconnects once or twice
+	leastLoopRate  = 1                // per second
+	rareRetries    = 0.05             // a smaller share of retries is normal
+	leastRefused   = 5                // messages in a window; fewer may be counters read at different moments
+	refusedShare   = 0.02             // and so may a smaller share
+	mainRefuser    = 0.1              // a consumer that refuses less than this share of the worst one's is not blamed
+	usualFailures  = 0.1              // a share of dead letters up to this is steady, unless the past shows that it is not
+	failureSurge   = 3                // times the earlier share
+	nearlyAll      = 0.9              // with this share failing, messages cannot move
+	failurePeriod  = 30 * time.Second // over which that share is taken
+	deadLetterRest = 5 * time.Minute  // failures come in ones and twos, so the finding waits for the next
+	trickle        = 0.5              // per second; where less arrives and nobody ever consumed, it may be a parking lot
+	leastTakeovers = 4                // a flaky link reconnects once or twice
 )
 
 // Names and topics.

@@ -55,10 +55,11 @@ func (d *docket) enter(f *Finding, e *history.Estate) {
 
 // Tracker follows the findings of one source through time.
 type Tracker struct {
-	word    Wording
-	dockets map[string]docket
-	round   int64
-	active  []*Finding
+	word         Wording
+	expectations Expectations
+	dockets      map[string]docket
+	round        int64
+	active       []*Finding
 	// trails are what findTrails last gave, and trailsAt when.
 	trails   []Trail
 	trailsAt model.Time
@@ -74,7 +75,9 @@ type Verdicts struct {
 }
 
 // NewTracker starts with no findings.
-func NewTracker(word Wording) *Tracker { return &Tracker{word: word, dockets: map[string]docket{}} }
+func NewTracker(word Wording, expectations Expectations) *Tracker {
+	return &Tracker{word: word, expectations: expectations, dockets: map[string]docket{}}
+}
 
 // Fork makes a tracker that goes on from here by itself.
 func (t *Tracker) Fork() *Tracker {

@@ -66,6 +66,12 @@ func unplaced(remedy Deed, picks func(model.LossClass) bool) func(survey) []*Fin
 				continue
 			}
 			f := newFinding(severityOf(facts.Fate), facts, do(remedy))
+			if facts.Fate == model.Kept {
+				f.Severity, f.Cause = Warning, surge
+			}
+			if facts.Fate == model.Kept && s.lately(facts.LossClass)[""] < fairSample {
+				f.Severity, f.Cause = Info, steady // a few failures are normal
+			}
 			f.About, f.Variant, f.Terms = facts.Reason, string(facts.Fate), facts.terms
 			if facts.Publisher != "" {
 				f.Publishers, f.About = []string{facts.Publisher}, facts.Reason+" "+facts.Publisher
@@ -102,16 +108,10 @@ func (s survey) unplacedLosses(picks func(model.LossClass) bool) (sums []Unplace
 
 // claimed weighs the recent unplaced loss of a class against what queues claim and have not been charged.
 func (s survey) claimed(class model.LossClass) (claimants int, explained bool) {
-	charged := map[string]float64{}
-	for _, line := range s.losses.Log {
-		if line.LossClass == class && s.At.Sub(line.Last) <= unplacedPeriod {
-			charged[line.QueueID] += float64(line.Count)
-		}
-	}
 	if class.Fate == model.Kept { // no loss, so one finding about it is enough
 		return 0, slices.ContainsFunc(s.claimants, func(f *Finding) bool { return f.Code == DeadLetters })
 	}
-	var room float64
+	charged, room := s.lately(class), 0.0
 	for _, f := range s.claimants {
 		for _, claim := range f.Claims {
 			if claim.Kind == class.Kind {
@@ -120,4 +120,15 @@ func (s survey) claimed(class model.LossClass) (claimants int, explained bool) {
 		}
 	}
 	return claimants, claimants > 0 && charged[""] <= room+leastRefused
+}
+
+// lately adds up the recent loss of a class by queue id. The unplaced has the empty one.
+func (s survey) lately(class model.LossClass) map[string]float64 {
+	charged := map[string]float64{}
+	for _, line := range s.losses.Log {
+		if line.LossClass == class && s.At.Sub(line.Last) <= unplacedPeriod {
+			charged[line.QueueID] += float64(line.Count)
+		}
+	}
+	return charged
 }

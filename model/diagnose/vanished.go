@@ -49,7 +49,7 @@ func (s survey) suddenLosses(kind model.LossKind) (entries []*loss.Entry) {
 // at ties a finding to where a loss happened.
 func (f *Finding) at(entry *loss.Entry) *Finding {
 	f.QueueID, f.Queue, f.Variant = entry.QueueID, entry.Queue, string(entry.Fate)
-	f.node, f.Terms = entry.Node, entry.Terms
+	f.own, f.node, f.Terms = entry.Unscoped, entry.Node, entry.Terms
 	if entry.Client != "" {
 		f.Clients = []string{entry.Client}
 	}

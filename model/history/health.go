@@ -32,6 +32,12 @@ type Health struct {
 	// RequestRate and ByteRate are the monitor's recent cost, per second.
 	RequestRate, ByteRate model.Num
 
+	// Began is the time of the first sample, good or bad.
+	Began model.Time
+	// Gaps are the latest periods that were not seen, and Unseen is the length of all so far.
+	Gaps   []Gap
+	Unseen time.Duration
+
 	requests, bytes Counter
 }
 
@@ -53,6 +59,7 @@ func (e *Estate) State(now model.Time) State {
 
 func (h *History) applyHealth(s *model.Sample) {
 	health := &h.health
+	health.Began = cmp.Or(health.Began, h.at)
 	switch {
 	case s.Failure != "":
 		if health.Failure == "" {
@@ -64,6 +71,7 @@ func (h *History) applyHealth(s *model.Sample) {
 		}
 		health.Failure = s.Failure
 	case s.Broker != nil:
+		h.closeGap()
 		if health.Failure != "" && health.ReadAt != 0 {
 			gap := text.Duration(h.at.Sub(health.ReadAt))
 			h.Record(nil, "source is back after "+gap)

@@ -222,16 +222,22 @@ func (c Counter) Still() time.Duration {
 // LongestPause is the longest standstill, with work at hand, that was followed by progress.
 func (c Counter) LongestPause(work Gauge) time.Duration {
 	var longest time.Duration
-	for i := 1; i < len(c.Points); i++ {
-		if from, to := c.Points[i-1], c.Points[i]; from.Value == to.Value {
-			pause := to.At.Sub(from.At)
-			if least, _ := work.Range(from.At.Add(pause/2), to.At.Add(-pause/4)); least > 0 {
-				longest = max(longest, pause)
-			}
+	for start, end := 0, 0; end+1 < len(c.Points); end++ {
+		if c.Points[end+1].Value == c.Points[start].Value {
+			continue
 		}
+		from, to := c.Points[start].At, c.Points[end].At
+		pause := to.Sub(from)
+		if least, _ := work.Range(from.Add(pause/2), to.Add(-pause/4)); least > 0 {
+			longest = max(longest, pause)
+		}
+		start = end + 1
 	}
 	return longest
 }
+
+// Moved reports whether the count has risen within the history.
+func (c Counter) Moved() bool { return len(c.Points) > 0 && c.Last() > c.Points[0].Value }
 
 // Reached is when the count passed value, or 0 if that was before the history.
 func (c Counter) Reached(value float64) model.Time {

@@ -29,6 +29,8 @@ type account struct {
 	before     int64 // counted before watching began
 	counted    int64
 	logged     int64
+	// advanced is the part of counted that was taken on other evidence while the counter was silent.
+	advanced   int64
 	levels     []model.Point // counted, at each recent reading that moved it
 	moved      model.Time
 	lostEvents bool
@@ -71,6 +73,8 @@ type books struct {
 	dropLog
 	accounts []account
 	readings map[counterKey]model.Point
+	// silent says that some counters cannot be read now.
+	silent bool
 }
 
 func (l *books) fork() books {
@@ -78,7 +82,7 @@ func (l *books) fork() books {
 	for i := range accounts {
 		accounts[i].levels = slices.Clone(accounts[i].levels)
 	}
-	return books{l.dropLog.fork(), accounts, maps.Clone(l.readings)}
+	return books{l.dropLog.fork(), accounts, maps.Clone(l.readings), l.silent}
 }
 
 // account finds the counters that include a class, or nil.
@@ -146,7 +150,8 @@ func (l *books) readTotal(c *model.LossCounter, at model.Time) {
 	case first:
 		a.before += rise
 	case rise > 0:
-		a.counted += rise
+		repaid := min(rise, a.advanced)
+		a.counted, a.advanced = a.counted+rise-repaid, a.advanced-repaid
 		a.moved = at
 	}
 }
@@ -160,12 +165,14 @@ func (l *books) rise(c *model.LossCounter, at model.Time) (rise int64, first boo
 }
 
 // name logs a loss. Where counters cover its class it cannot exceed what they
-// have left unnamed; only events, which run ahead of a poll, may.
+// have left unnamed; only events, which run ahead of a poll, may, and anything while a counter is silent.
 func (l *books) name(key model.DropKey, count int64, at model.Time, queue *history.Queue, aliases ...string) {
 	if a := l.account(key.LossClass); a != nil {
 		if key.Certainty == model.Event {
 			a.lostEvents = a.lostEvents || key.Fate == model.Lost
 			a.keptEvents = a.keptEvents || key.Fate == model.Kept
+		} else if beyond := count - a.unnamed(); l.silent && beyond > 0 {
+			a.counted, a.advanced = a.counted+beyond, a.advanced+beyond
 		} else {
 			count = min(count, a.unnamed())
 		}

@@ -91,17 +91,17 @@ func (l *Ledger) chargeImbalance(q, before *history.Queue) {
 	key := dropKey(q, class, model.Inferred)
 	switch {
 	case !explained:
-	case l.account(class) != nil && l.soleSuspect(class) == q:
+	case l.account(class) != nil && !l.silent && l.soleSuspect(class) == q:
 		addToQueue(q, &key, proven, l.at) // the exact count is on its way
 	default:
 		l.charge(q, key, proven)
 	}
 }
 
-// exactCounter is the unlabelled account of a kind and fate, if it can be relied on.
+// exactCounter is the unlabelled account of a kind and fate, or nil.
 func (l *Ledger) exactCounter(kind model.LossKind, fate model.Fate) *account {
 	for i := range l.accounts {
-		if a := &l.accounts[i]; a.unlabelled && a.Kind == kind && a.Fate == fate && !l.broker.PartialLoss {
+		if a := &l.accounts[i]; a.unlabelled && a.Kind == kind && a.Fate == fate {
 			return a
 		}
 	}
@@ -120,7 +120,7 @@ func (l *Ledger) explainImbalance(q *history.Queue, proven int64, collapsed bool
 	for _, kind := range []model.LossKind{model.Overflow, model.RetryLimit, model.Rejected, model.Expired} {
 		class, mayHaveMoved := classOf(kind, string(kind), fate), true
 		if a := l.exactCounter(kind, fate); a != nil {
-			class, counted, mayHaveMoved = a.LossClass, true, l.at.Sub(a.moved) < counterRests
+			class, counted, mayHaveMoved = a.LossClass, !l.silent, l.silent || l.at.Sub(a.moved) < counterRests
 		}
 		if mayHaveMoved && l.couldLose(q, class) {
 			return class, true

@@ -25,6 +25,8 @@ type balance struct {
 	gone, rejected, charged float64
 	rejectedAt              model.Time
 	fell                    model.Time // when the depth last collapsed
+	// leaky says that the queue has had a consumer whom the broker does not count, and who may be back between polls.
+	leaky bool
 }
 
 type reading struct {
@@ -39,8 +41,10 @@ const smallestInference = 5
 func (b *balance) weigh(q, before *history.Queue, clustered bool) float64 {
 	now, last := b.read(q, before), b.readings[0]
 	restarted := b.filled > 0 && (now.in < last.in || now.out < last.out)
-	if math.IsNaN(now.out+now.depth) || !countsAllThatLeaves(q) || restarted {
-		*b = balance{}
+	b.leaky = b.leaky || slices.ContainsFunc(q.Consumers, func(c history.Consumer) bool { return c.Uncounted })
+	readable := q.Role == "" && !q.Down && q.Members && !math.IsNaN(now.out+now.depth)
+	if !readable || b.leaky || restarted {
+		*b = balance{leaky: b.leaky}
 		return 0
 	}
 	halved, finished := now.depth < last.depth/2, now.out-last.out
@@ -116,11 +120,6 @@ func (b *balance) weighRejects(q *history.Queue, requeuing bool) {
 		b.explained = model.Of(unfinished - room)
 	}
 	b.explained = model.Of(min(b.explained.Or(unfinished), unfinished))
-}
-
-func countsAllThatLeaves(q *history.Queue) bool {
-	uncounted := slices.ContainsFunc(q.Consumers, func(c history.Consumer) bool { return c.Uncounted })
-	return q.Role == "" && !q.Down && q.Members && !uncounted
 }
 
 // rejecting reports whether, poll after poll, deliveries were neither finished, held nor sent again.

@@ -11,9 +11,9 @@ import (
 type Entry struct {
 	model.Drop
 	Source, Remark string
-	// Node is where its queue was.
-	Node  string
-	Terms filter.Terms
+	// Node is where its queue was, and Unscoped is that queue's short name.
+	Node, Unscoped string
+	Terms          filter.Terms
 }
 
 // newEntry takes a queue that may be nil.
@@ -25,7 +25,7 @@ func newEntry(drop model.Drop, queue *history.Queue) Entry {
 		if drop.Topic != "" {
 			own.Topics = "" // it is not found by the queue's other topics
 		}
-		e.Node, e.Terms = queue.Node, e.Terms.With(own)
+		e.Node, e.Unscoped, e.Terms = queue.Node, queue.Unscoped(), e.Terms.With(own)
 	}
 	return e
 }

@@ -51,6 +51,7 @@ func (l *Ledger) Apply(h *history.History, s *model.Sample, update *history.Upda
 	l.history, l.update, l.broker, l.at = h, update, estate.Broker, estate.At
 	defer func() { l.history, l.update = nil, nil }()
 	l.begin()
+	l.silent = l.broker.PartialLoss
 	for _, words := range update.Remarks {
 		l.remark(words, l.at)
 	}

@@ -138,3 +138,42 @@ func TestAStormOfDistinctTopicsIsCappedAndStillExact(t *testing.T) {
 		t.Errorf("%+v in %d rows and %d lines", l.Totals, len(l.Tally), len(l.Log))
 	}
 }
+
+func TestInferenceTakesOverFromACounterThatStopsAndCountsNothingTwice(t *testing.T) {
+	class := model.LossClass{Kind: model.Overflow, Reason: "maxlen", Fate: model.Lost}
+	h := newSource()
+	for second := 0; second <= 200; second += 5 {
+		truth := int64(10 * max(0, min(second, 120)-40))
+		row := model.Queue{QueueInfo: model.QueueInfo{ID: "q", Style: model.Competing, Step: 5 * time.Second, Members: true}}
+		row.Depth, row.Limit, row.Out, row.Revision = model.Of(100), model.Of(100), model.Of(0), model.OfInt(second)
+		row.In = model.OfInt(100 + truth)
+		silent := second > 30 && second <= 150
+		sample := &model.Sample{At: epoch + model.Time(1000*second), Broker: &model.Broker{PartialLoss: silent}}
+		if sample.Queues = []model.Queue{row}; !silent {
+			count := model.LossCount{LossClass: class, Total: truth}
+			sample.Counters = []model.LossCounter{{LossCount: count, Unlabelled: true}}
+		}
+		h.take(sample)
+		if lost := h.Losses().Totals.Lost; lost > truth || lost < truth-100 || second == 200 && lost != truth {
+			t.Fatalf("after %d s %d were lost, not %d", second, truth, lost)
+		}
+	}
+}
+
+func TestAConsumerThatTheBrokerDoesNotCountIsNoPurge(t *testing.T) {
+	for visited, want := range map[bool]int64{true: 0, false: 200} {
+		h := newSource()
+		for second := 0; second <= 90; second += 5 {
+			row := model.Queue{QueueInfo: model.QueueInfo{ID: "q", Style: model.Competing, Step: 5 * time.Second}}
+			row.Members, row.Attached, row.Revision = true, model.Of(0), model.OfInt(second)
+			row.In, row.Out, row.Depth = model.Of(200), model.Of(0), model.OfInt(200*max(0, min(1, 50-second)))
+			if visited && second == 0 {
+				row.Consumers = []model.Consumer{{ConsumerInfo: model.ConsumerInfo{Uncounted: true}}}
+			}
+			h.poll(time.Duration(second)*time.Second, row)
+		}
+		if lost := h.Losses().Totals.Lost; lost != want {
+			t.Errorf("visited %t: %d lost", visited, lost)
+		}
+	}
+}

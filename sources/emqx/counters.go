@@ -129,12 +129,11 @@ func (n *nodeCounters) losses() (losses []model.LossCounter) {
 	unheard := n.Values["messages.dropped.no_subscribers"]
 	add(noSubscribers, unheard)
 	add(publishDenied, n.Values["packets.publish.auth_error"])
-	refused := 0.0
-	for _, part := range []string{"await_pubrel_timeout", "quota_exceeded", "receive_maximum"} {
-		refused += n.Values["messages.dropped."+part].Or(0)
-	}
+	refused := n.Values["messages.dropped.quota_exceeded"].Or(0) + n.Values["messages.dropped.receive_maximum"].Or(0)
+	delivered := n.Values["messages.dropped.await_pubrel_timeout"].Or(0) // only their handshake was left unfinished
 	// The two counters are not read at one instant, so a small difference proves nothing.
-	if rest := n.Values["messages.dropped"].Float() - unheard.Float(); rest > refused+2+unheard.Float()/1000 {
+	rest := n.Values["messages.dropped"].Float() - unheard.Float() - delivered
+	if rest > refused+2+unheard.Float()/1000 {
 		refused = rest
 	}
 	add(publishRefused, model.Of(refused))
@@ -153,8 +152,11 @@ func (p *poll) readAlarms() {
 		return
 	}
 	c.alarmsRead.Done(p.now)
-	alarms, _ := fetch[page[alarm]](p.ctx, p.api,
-		sources.Request{Path: "/alarms", Query: url.Values{"activated": {"true"}}, Timeout: probeTimeout}) // optional
+	alarms, err := fetch[page[alarm]](p.ctx, p.api,
+		sources.Request{Path: "/alarms", Query: url.Values{"activated": {"true"}}, Timeout: probeTimeout})
+	if err != nil {
+		return // they are optional, and a failed read clears none
+	}
 	c.alarms = nil
 	for _, a := range alarms.Data {
 		if strings.HasSuffix(a.Name, "memory_usage") {

@@ -159,11 +159,8 @@ func (b *inbox) key(e *event) model.DropKey {
 	case retained.Match(e.Flags):
 		key.LossClass, key.Publisher = keptElsewhere, defined(e.Client)
 	default:
-		key.LossClass, key.Publisher = model.LossClass{
-			Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost,
-		}, defined(
-			e.Client,
-		)
+		key.LossClass = model.LossClass{Kind: model.NoSubscriber, Reason: e.Reason, Fate: model.Lost}
+		key.Publisher = defined(e.Client)
 	}
 	return key
 }

@@ -32,7 +32,7 @@ func (p *poll) readNodes() []node {
 	}
 	if err != nil && sources.Status(err) != http.StatusUnauthorized {
 		p.problem("nodes cannot be listed: %v", err)
-		return nil
+		return p.lastNodes // a failed read clears no alarm
 	}
 	_, err = fetch[alarmCheck](p, sources.Request{Path: "/health/checks/alarms"})
 	if refusal, failed := errors.AsType[*sources.StatusError](err); failed {
@@ -47,6 +47,7 @@ func (p *poll) readNodes() []node {
 
 func (p *poll) reportAlarms(nodes []node) {
 	broker, names := p.sample.Broker, map[string]bool{}
+	p.lastNodes = nodes
 	for _, known := range p.known {
 		names[known.node] = true
 	}

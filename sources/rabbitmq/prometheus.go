@@ -34,6 +34,8 @@ type metrics struct {
 	listeners map[string]*listener
 	// clusterID is the permanent one, from a listener that matched by name.
 	clusterID string
+	// answered says that some listener has been believed.
+	answered bool
 }
 
 type listener struct {
@@ -169,7 +171,9 @@ func (p *poll) readMetrics(small bool) {
 			}
 		}
 	}
+	p.metrics.answered = p.metrics.answered || len(answering) > 0
 	if len(answering) == 0 {
+		p.sample.Broker.PartialLoss = p.metrics.answered
 		p.note("no Prometheus counters (%s): %s", cause, blindSpot)
 	} else if len(answering) < p.nodes {
 		p.sample.Broker.PartialLoss = true

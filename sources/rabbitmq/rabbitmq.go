@@ -32,6 +32,7 @@ type Source struct {
 	known      map[string]*knownQueue
 	linkLabels map[string]string
 	nodes      int
+	lastNodes  []node
 	frozen     bool
 
 	rights     rights

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"mqtriage/model"
@@ -27,15 +28,22 @@ func lower(a, b model.Num) model.Num {
 
 func milliseconds(n model.Num) time.Duration { return time.Duration(n.Or(0)) * time.Millisecond }
 
+// refusesWhenFull minds that on a quorum queue the policy wins, and reject-publish-dlx drops the oldest.
+func (q *queue) refusesWhenFull() bool {
+	if q.Type == "quorum" {
+		return cmp.Or(q.Policy.Overflow, q.Arguments.Overflow) == "reject-publish"
+	}
+	return strings.HasPrefix(cmp.Or(q.Arguments.Overflow, q.Policy.Overflow), "reject-publish")
+}
+
 // briefRow is what the depth list knows of a queue.
 func briefRow(q *queue) model.Queue {
-	overflow := cmp.Or(q.Arguments.Overflow, q.Policy.Overflow)
 	row := model.Queue{QueueInfo: model.QueueInfo{
 		ID: q.id(), Name: q.Name, Own: q.Name, Scope: q.Vhost, Node: q.Node, Style: model.Competing, Step: step, Brief: true,
 		Type: q.Type, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive, Owner: q.Owner.Name,
 		TTL:           milliseconds(lower(q.Arguments.TTL, q.Policy.TTL)),
-		Down:          q.State == "down" || q.State == "crashed" || q.State == "stopped",
-		Refuses:       overflow == "reject-publish" || overflow == "reject-publish-dlx",
+		Down:          slices.Contains([]string{"down", "crashed", "stopped", "minority"}, q.State),
+		Refuses:       q.refusesWhenFull(),
 		DeadLetters:   q.Arguments.DeadLetterTo != nil || q.Policy.DeadLetterTo != nil,
 		LimitsRetries: lower(q.Arguments.DeliveryLimit, q.Policy.DeliveryLimit).Else(q.DeliveryLimit).Float() >= 0,
 	}}
@@ -67,9 +75,11 @@ func (p *poll) row(q *queue, listed bool) model.Queue {
 	}
 	row.Members, row.Attached = listed, model.Of(max(q.Consumers.Float(), float64(len(q.Members))))
 	uncounted := slices.ContainsFunc(q.Members, func(c consumer) bool { return c.Channel.Name == "" })
+	// A device can drain its queue between two polls, and from 3.12 no counter shows that.
+	nativeMQTT := strings.HasPrefix(q.Name, "mqtt-subscription-") && model.VersionAtLeast(p.overview.Version, "3.12")
 	if counted := q.Stats.orZero(); p.overview.counts() {
 		row.In, row.InRate = model.Of(counted.Publish), ownRate(counted.PublishDetails.Rate, counted.Publish)
-		if !uncounted {
+		if !uncounted && !nativeMQTT {
 			row.Out, row.OutRate = model.Of(counted.finished()), ownRate(counted.finishRate(), counted.finished())
 			row.Delivered, row.Redelivered = model.Of(counted.DeliverGet), model.Of(counted.Redeliver)
 		}

@@ -215,9 +215,10 @@ func (p *poll) addAbsence(row *model.Queue, g *group) {
 
 func (r *report) figures(row *model.Queue) (figures model.ConsumerFigures) {
 	tenths := func(n model.Num) model.Num { return model.Of(math.Round(n.Or(0)*10) / 10) }
-	if status := r.state.Status[row.Own]; r.state.warm() {
-		figures.Rate, figures.FailRate, figures.HandlerMillis = tenths(status.Done), tenths(
-			status.Failed), tenths(status.Millis)
+	// Pull clients keep no rates, and that is not a rate of 0.
+	if status, kept := r.state.Status[row.Own]; kept && r.state.warm() {
+		figures.Rate, figures.FailRate = tenths(status.Done), tenths(status.Failed)
+		figures.HandlerMillis = tenths(status.Millis)
 	}
 	held := 0.0
 	for key, q := range r.state.Queues {

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"mqtriage/model"
-	"mqtriage/model/advice"
 	"mqtriage/model/diagnose"
-	"mqtriage/model/filter"
 	"mqtriage/model/history"
 )
 
@@ -64,31 +62,6 @@ func (s *Snapshot) Timeline() []*Event {
 	}
 	slices.SortStableFunc(all, func(a, b *Event) int { return cmp.Compare(a.At, b.At) })
 	return all
-}
-
-// Lens is how the user has narrowed what is shown.
-type Lens struct {
-	Filter  filter.Filter
-	Ignores []diagnose.Ignore
-}
-
-// Mutes reports whether a finding is marked as intended.
-func (l *Lens) Mutes(f *diagnose.Finding) bool {
-	return slices.ContainsFunc(l.Ignores, func(i diagnose.Ignore) bool { return i.Mutes(f) })
-}
-
-// Findings filters and mutes sorted findings, and then merges those that are alike.
-func (l *Lens) Findings(all []*diagnose.Finding) (shown []*diagnose.Finding, muted int) {
-	for _, f := range all {
-		switch {
-		case f.Code != diagnose.BrokerAlarm && !l.Filter.Passes(f.Terms, f.Code, f.Cause):
-		case l.Mutes(f):
-			muted++
-		default:
-			shown = append(shown, f)
-		}
-	}
-	return advice.Arrange(shown), muted
 }
 
 // Watching reports whether a source has been read too briefly for silence to mean health.

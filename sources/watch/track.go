@@ -53,9 +53,10 @@ func (t *track) view(f *follower) *SourceView {
 	return &SourceView{Reading: f.Reading, Simulated: t.Simulated, Insecure: t.Insecure, Timeline: t.timeline}
 }
 
-func newTrack(number int, entry Entry, dialects advice.Dialects) *track {
+func newTrack(number int, entry Entry, options *Options) *track {
 	t := &track{Entry: entry, number: number, wake: make(chan struct{}, 1)}
-	t.follower = follow(history.New(entry.Name, entry.Kind), loss.New(entry.Name), diagnose.NewTracker(dialects.Word))
+	tracker := diagnose.NewTracker(options.Dialects.Word, options.Expectations)
+	t.follower = follow(history.New(entry.Name, entry.Kind), loss.New(entry.Name), tracker)
 	t.seen, t.kept = map[diagnose.Key]*diagnose.Finding{}, map[findingKind]int{}
 	return t
 }

@@ -33,7 +33,8 @@ type Entry struct {
 type Options struct {
 	Interval time.Duration
 	// Dialects word the findings.
-	Dialects advice.Dialects
+	Dialects     advice.Dialects
+	Expectations diagnose.Expectations
 	// Rewind keeps the past, for At and Save.
 	Rewind bool
 	// Recorder, if set, is given every sample until it fails, and is closed by Close.
@@ -69,7 +70,7 @@ func New(entries []Entry, options Options) *Watcher {
 	w := &Watcher{options: options, changed: make(chan struct{}, 1)}
 	first := &Snapshot{}
 	for i, entry := range entries {
-		t := newTrack(i, entry, options.Dialects)
+		t := newTrack(i, entry, &options)
 		w.tracks, first.Sources = append(w.tracks, t), append(first.Sources, t.view(t.follower))
 	}
 	if w.latest.Store(first); options.Recorder != nil {

@@ -104,11 +104,8 @@ func (s *session) check() (int, error) {
 	// A source that is wrong from the start will not come right by being watched.
 	var w *watch.Watcher
 	w = s.watcher(watch.Options{OnNews: func(watch.News) {
-		if !slices.ContainsFunc(
-			w.Snapshot().Sources,
-			func(source *watch.SourceView) bool { return source.Health.ReadAt != 0 || source.Health.Failure == "" },
-		) &&
-			s.replay == nil {
+		hopeful := func(source *watch.SourceView) bool { return source.Health.ReadAt != 0 || source.Health.Failure == "" }
+		if s.replay == nil && !slices.ContainsFunc(w.Snapshot().Sources, hopeful) {
 			s.stop()
 		}
 	}})
@@ -117,11 +114,16 @@ func (s *session) check() (int, error) {
 	if isTerminal(os.Stderr) {
 		progress.Go(func() { s.showProgress(w, period, done) })
 	}
+	began := time.Now()
 	w.Run(s.ctx, period)
+	took, interrupted := time.Since(began), s.ctx.Err() != nil
 	close(done)
 	last := s.farewells(w)
 	progress.Wait()
 	r := report.Period(w, s.lens)
+	if interrupted && len(report.Unread(r.Snapshot)) < len(r.Sources) {
+		r.CutShort = "the run was interrupted after " + text.Duration(took)
+	}
 	code, _ := r.Verdict()
 	err := s.print(r)
 	s.finish(report.Unread(r.Snapshot), last)

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"mqtriage/model/diagnose"
 	"mqtriage/sources"
 )
 
@@ -25,6 +24,7 @@ type config struct {
 	Sources  map[string]savedSource `toml:"sources"`
 	Profiles map[string][]string    `toml:"profiles"`
 	Ignore   []ignore               `toml:"ignore"`
+	Expect   []expect               `toml:"expect"`
 
 	path string
 	text []byte
@@ -39,12 +39,6 @@ type savedSource struct {
 	Timeout         string `toml:"timeout"`
 	Probes          string `toml:"probes"`
 	sources.Route
-}
-
-type ignore struct {
-	Code   string `toml:"code"`
-	Source string `toml:"source"`
-	Queue  string `toml:"queue"`
 }
 
 // readText reads a file as any editor may have saved it.
@@ -157,14 +151,7 @@ func (c *config) validate() error {
 			}
 		}
 	}
-	for _, entry := range c.Ignore {
-		if entry == (ignore{}) {
-			return c.fault(errors.New("an [[ignore]] without code, source or queue would mute everything"), "ignore")
-		} else if entry.Code != "" && !slices.Contains(diagnose.Codes, entry.Code) {
-			return c.fault(fmt.Errorf("%q is no finding's code", entry.Code), "ignore", entry.Code)
-		}
-	}
-	return nil
+	return c.validateIntents()
 }
 
 // texts is everything in the file that an error may quote.
@@ -184,13 +171,6 @@ func (c *config) texts() []string {
 
 func (c *config) names() []string {
 	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.Sources)), maps.Keys(c.Profiles))))
-}
-
-func (c *config) ignores() (list []diagnose.Ignore) {
-	for _, entry := range c.Ignore {
-		list = append(list, diagnose.Ignore(entry))
-	}
-	return list
 }
 
 // resolve reads a path in the config as its writer meant it.

@@ -55,7 +55,7 @@ func (s *session) prepare(command string, args []string) (err error) {
 	}
 	s.lens = watch.Lens{
 		Filter:  filter.Filter{Topic: filter.ParsePattern(f.topic), Client: filter.ParsePattern(f.client)},
-		Ignores: s.config.ignores(),
+		Ignores: s.config.ignores(), Expectations: s.config.expectations(),
 	}
 	if len(args) == 0 {
 		args = s.config.Profiles["default"]
@@ -90,7 +90,7 @@ func (s *session) prepare(command string, args []string) (err error) {
 }
 
 func (s *session) watcher(options watch.Options) *watch.Watcher {
-	options.Dialects = Dialects
+	options.Dialects, options.Expectations = Dialects, s.lens.Expectations
 	if options.Interval, options.Log = s.flags.interval, s.log; s.recorder != nil {
 		options.Recorder = s.recorder
 	}

@@ -41,6 +41,14 @@ type sourceJSON struct {
 	ObservedAt stamp         `json:"observed_at"`
 	Requests   int64         `json:"requests"`
 	Bytes      int64         `json:"bytes"`
+	Coverage   model.Num     `json:"coverage"`
+	Gaps       []gapJSON     `json:"gaps"`
+}
+
+type gapJSON struct {
+	From stamp  `json:"from"`
+	To   stamp  `json:"to"`
+	Why  string `json:"why"`
 }
 
 type queueJSON struct {
@@ -111,9 +119,13 @@ func newSourceJSON(source *watch.SourceView) sourceJSON {
 	if state == history.Connecting {
 		state = history.Down
 	}
+	var gaps []gapJSON
+	for _, gap := range Gaps(source) {
+		gaps = append(gaps, gapJSON{stamp(gap.From), stamp(gap.To), gap.Why})
+	}
 	return sourceJSON{
 		source.Name, source.Kind, source.Broker.Version, state, slices.Concat(wrong, rest), stamp(source.Health.ReadAt),
-		cost.Requests, cost.Bytes,
+		cost.Requests, cost.Bytes, rounded(model.Of(source.Coverage())), gaps,
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"mqtriage/model"
 	"mqtriage/model/diagnose"
-	"mqtriage/model/filter"
 	"mqtriage/model/history"
 	"mqtriage/model/loss"
 	"mqtriage/model/text"
@@ -38,6 +37,8 @@ type Report struct {
 	Muted, Omitted int
 	// OverTime says that it covers a period, not a single poll.
 	OverTime bool
+	// CutShort says how the run ended before its time, if it did.
+	CutShort string
 	blamed   Blame
 }
 
@@ -60,18 +61,21 @@ func build(snapshot *watch.Snapshot, findings []*diagnose.Finding, lens watch.Le
 	r.Findings, r.Muted = lens.Findings(findings)
 	r.Queues = slices.DeleteFunc(Rank(snapshot, r.blamed, WorstFirst),
 		func(q *history.Queue) bool { return !q.Passes(&lens.Filter) })
-	r.Drops, r.Totals = Tally(snapshot, &lens.Filter)
+	r.Drops, r.Totals = Tally(snapshot, &lens)
 	slices.SortStableFunc(r.Drops, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })
 	return r
 }
 
 // Tally lists the drops since watching began that pass a filter, with their sum.
-func Tally(snapshot *watch.Snapshot, wanted *filter.Filter) (drops []*loss.Entry, totals loss.Totals) {
+func Tally(snapshot *watch.Snapshot, lens *watch.Lens) (drops []*loss.Entry, totals loss.Totals) {
 	for _, source := range snapshot.Sources {
 		for _, list := range [][]*loss.Entry{source.Losses.Tally, source.Losses.Pending} {
 			for _, d := range list {
-				if d.Count > 0 && d.Passes(wanted) {
-					drops = append(drops, d)
+				if d.Count == 0 || !d.Passes(&lens.Filter) {
+					continue
+				}
+				drops = append(drops, d)
+				if !lens.Expects(d) {
 					totals.Add(d)
 				}
 			}
@@ -92,51 +96,6 @@ func ByReason(drops []*loss.Entry) (sums []*loss.Entry) {
 	}
 	slices.SortStableFunc(sums, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })
 	return sums
-}
-
-// NeverAnswered is the cause for a source whose first poll was cut off.
-const NeverAnswered = "it had not answered yet"
-
-// Unread lists why sources could not be read at all.
-func Unread(snapshot *watch.Snapshot) (causes []string) {
-	for _, source := range snapshot.Sources {
-		if source.Health.Failure != "" || source.Health.ReadAt == 0 {
-			causes = append(causes, source.Name+": "+cmp.Or(source.Health.Failure, NeverAnswered))
-		}
-	}
-	return causes
-}
-
-// Verdict is the exit code, and its meaning in a line.
-func (r *Report) Verdict() (code int, meaning string) {
-	worst := Worst(r.Findings)
-	unjudged := Unread(r.Snapshot)
-	partly := ""
-	for _, source := range r.Sources {
-		switch {
-		case source.Health.Failure != "" || source.Health.ReadAt == 0:
-		case source.Broker.Blind:
-			unjudged = append(unjudged, source.Name+": too little of it can be read")
-		case source.Watching() && worst < diagnose.Warning:
-			unjudged = append(
-				unjudged,
-				fmt.Sprintf("%s: watched for only %s, too briefly to rule out a fault", source.Name,
-					text.Duration(source.Watched())),
-			)
-		case len(source.Broker.Problems) > 0:
-			partly = ", in what could be read"
-		}
-	}
-	switch counts := Counts(r.Findings); {
-	case worst == diagnose.Critical:
-		return ExitCritical, "CRITICAL: " + counts
-	case len(unjudged) > 0:
-		return ExitUnknown, "UNKNOWN: " + strings.Join(unjudged, "; ")
-	case worst == diagnose.Warning:
-		return ExitWarning, "WARNING: " + counts
-	default:
-		return ExitOK, "OK: no warning" + partly
-	}
 }
 
 // Worst is the highest severity, or none.
@@ -188,6 +147,11 @@ func Notes(source *watch.SourceView) (wrong, rest []string) {
 		rest = append(rest, "--insecure: its certificate is not checked")
 	}
 	rest = append(rest, source.Broker.Notes...)
+	if gaps := source.Health.Gaps; len(gaps) > 0 {
+		last := gaps[len(gaps)-1]
+		rest = append(rest, fmt.Sprintf("not seen for %s in all, last from %s to %s: %s",
+			text.Duration(source.Health.Unseen), Clock(last.From), Clock(last.To), last.Why))
+	}
 	if source.Losses.Capped {
 		rest = append(rest,
 			"more than "+text.Count(loss.TallyRows)+" kinds of drop: small, old ones are totalled by reason alone")
@@ -230,6 +194,9 @@ func (r *Report) caveats() (lines []string) {
 			text.Plural(r.Omitted, "further finding")+" came and went, past the limit of "+text.Count(
 				watch.EndedFindings)+" of a kind",
 		)
+	}
+	for _, entry := range r.Lens.Unmatched(r.Snapshot) {
+		lines = append(lines, entry+" in the config matches no queue")
 	}
 	if !r.Lens.Filter.Empty() {
 		lines = append(lines, "a filter narrows this report")

@@ -1,0 +1,28 @@
+package e2e
+
+import (
+	"os"
+	"testing"
+)
+
+const healthyRecording = "../sources/recording/testdata/rabbitmq-healthy.mqrec"
+
+func TestACutRecordingIsNotJudged(t *testing.T) {
+	whole := must(os.ReadFile(healthyRecording))
+	cut := write(t, t.TempDir()+"/cut.mqrec", string(whole[:len(whole)/2]))
+	run("check", healthyRecording, "--topic", "audit.500").says(t, 0, "OK")
+	run("check", cut, "--topic", "audit.500").says(t, 3, "UNKNOWN", "cut short")
+}
+
+func TestExpectationsInTheConfig(t *testing.T) {
+	with := func(config string, args ...string) result {
+		path := write(t, t.TempDir()+"/config.toml", config)
+		return run(append([]string{"check", healthyRecording, "--config", path}, args...)...)
+	}
+	with("", "--topic", "legacy.poll").says(t, 1, "nobody consumes shop/legacy.poll")
+	with("[[expect]]\nqueue = 'legacy.poll'\nparked = true", "--topic", "legacy.poll").says(t, 0, "-matches no queue")
+	with("[[ignore]]\nqueue = 'legacy.poll'", "--topic", "legacy.poll").says(t, 0, "muted", "-matches no queue")
+	with("[[expect]]\nqueue = 'legcy'\nlossy = true").says(t, 2, `[[expect]] queue = "legcy" in the config matches no queue`)
+	with("[[expect]]\nqueue = 'q'\nack_within = '10'").says(t, 3, "line 3", "length of time")
+	with("[[expect]]\nqueue = 'q'").says(t, 3, "needs ack_within, parked or lossy")
+}

@@ -1,0 +1,89 @@
+package diagnose_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"mqtriage/model"
+	"mqtriage/model/diagnose"
+)
+
+// batches acknowledges all that has arrived, at 10 a second, every so many seconds.
+func batches(every, until float64) story {
+	return of(func(t float64) model.Queue {
+		done := 10 * every * math.Floor(min(t, until)/every)
+		return competing(0, worker("a", done, 10*t-done+1, 0))
+	})
+}
+
+func drained(until float64) story {
+	return of(func(t float64) model.Queue {
+		done := 2 * 45 * math.Floor(min(t, until)/45)
+		q := competing(2*t-done+1, worker("", done, 0, 0))
+		q.Consumers, q.Attached = nil, model.Of(0)
+		return q
+	})
+}
+
+func TestAQueuesRhythmIsLearned(t *testing.T) {
+	for name, c := range map[string]struct {
+		story story
+		// learning is how long a warning may take to be disproved.
+		learning float64
+	}{
+		"acks each 30 s":  {batches(30, 600), 0},
+		"acks each 500":   {batches(50, 600), 0},
+		"a poller":        {drained(600), 45},
+		"a parking lot":   {of(func(t float64) model.Queue { return competing(math.Ceil(t / 15)) }), 0},
+		"a device asleep": {away(func(t float64) float64 { return 1 + math.Floor(t/15) }), 0},
+	} {
+		for _, f := range play(600, c.story).raised {
+			if f.Severity > diagnose.Info && f.Since > moment(c.learning) {
+				t.Errorf("%s: after %s, %s", name, f.Since.Sub(moment(0)), f.Summary)
+			}
+		}
+	}
+	check(t, []row{
+		{"no ack yet, with room for more", 40, batches(600, 600), "stuck-consumer/no-acks info a"},
+		{"still none", 100, batches(600, 600), "stuck-consumer/no-acks critical a"},
+		{"batches that stop", 220, batches(30, 120), "stuck-consumer/no-acks critical a"},
+		{"a poller that stops", 300, drained(135), "no-consumer warning"},
+	})
+}
+
+func TestDeadLettersInOnesAndTwosAreOneFinding(t *testing.T) {
+	r := play(600, of(steady, func(q *model.Queue) {
+		failed := int64(q.Revision.Float() / 50)
+		q.Extra = &model.Extra{Losses: []model.LossCount{{LossClass: class(model.Rejected, model.Kept), Total: failed}}}
+	}))
+	if verdict(r.raised) != "dead-letters/steady info" || len(r.cleared) > 0 {
+		t.Errorf("raised %q and cleared %q", verdict(r.raised), verdict(r.cleared))
+	}
+}
+
+func TestWhatIsExpectedIsQuietAndTheRestIsWatched(t *testing.T) {
+	q := diagnose.Selector{Queue: "q"}
+	inVhost := func(q *model.Queue) { q.Name, q.Own = "shop/q", "q" }
+	holding := of(func(float64) model.Queue { return competing(5, worker("a", 0, 1, 1)) }, inVhost)
+	parked := of(func(t float64) model.Queue { return competing(2*t + 30*after(t, 90)) })
+	for _, c := range []struct {
+		expect  diagnose.Expect
+		seconds float64
+		story   story
+		want    string
+	}{
+		{diagnose.Expect{Selector: q, AckWithin: 2 * time.Minute}, 110, holding, ""},
+		{diagnose.Expect{Selector: q, AckWithin: 2 * time.Minute}, 130, holding, "stuck-consumer/no-acks critical a"},
+		{diagnose.Expect{Selector: diagnose.Selector{Queue: "other"}, AckWithin: time.Hour}, 30, holding,
+			"stuck-consumer/no-acks critical a"},
+		{diagnose.Expect{Selector: q, Parked: true}, 90, parked, ""},
+		{diagnose.Expect{Selector: q, Parked: true}, 110, parked, "no-consumer warning"},
+		{diagnose.Expect{Selector: q, Lossy: true}, 30, of(steady, losing(class(model.Expired, model.Lost), 5)),
+			"messages-expired info"},
+	} {
+		if got := verdict(play(c.seconds, c.story, c.expect).Active()); got != c.want {
+			t.Errorf("%+v after %v s: %q", c.expect, c.seconds, got)
+		}
+	}
+}
