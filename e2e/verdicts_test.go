@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -20,8 +21,12 @@ func TestExpectationsInTheConfig(t *testing.T) {
 		return run(append([]string{"check", healthyRecording, "--config", path}, args...)...)
 	}
 	with("", "--topic", "legacy.poll").says(t, 1, "nobody consumes shop/legacy.poll")
-	with("[[expect]]\nqueue = 'legacy.poll'\nparked = true", "--topic", "legacy.poll").says(t, 0, "-matches no queue")
-	with("[[ignore]]\nqueue = 'legacy.poll'", "--topic", "legacy.poll").says(t, 0, "muted", "-matches no queue")
+	for _, config := range []string{"[[expect]]\nparked = true", "[[ignore]]"} {
+		quiet := with(config+"\nqueue = 'legacy.poll'", "--topic", "legacy.poll").says(t, 0, "OK")
+		if strings.Contains(quiet.out, "matches no queue") {
+			t.Error(quiet.out)
+		}
+	}
 	with("[[expect]]\nqueue = 'legcy'\nlossy = true").says(t, 2, `[[expect]] queue = "legcy" in the config matches no queue`)
 	with("[[expect]]\nqueue = 'q'\nack_within = '10'").says(t, 3, "line 3", "length of time")
 	with("[[expect]]\nqueue = 'q'").says(t, 3, "needs ack_within, parked or lossy")
