@@ -27,7 +27,13 @@ func TestExpectationsInTheConfig(t *testing.T) {
 			t.Error(quiet.out)
 		}
 	}
-	with("[[expect]]\nqueue = 'legcy'\nlossy = true").says(t, 2, `[[expect]] queue = "legcy" in the config matches no queue`)
+	with("[[expect]]\nqueue = 'legcy'\nlossy = true").says(t, 2,
+		`[[expect]] queue = "legcy" in the config matches no queue`)
 	with("[[expect]]\nqueue = 'q'\nack_within = '10'").says(t, 3, "line 3", "length of time")
 	with("[[expect]]\nqueue = 'q'").says(t, 3, "needs ack_within, parked or lossy")
+}
+
+func TestBatchedAcksOnARealBrokerAreNoWarning(t *testing.T) {
+	run("check", healthyRecording, "--topic", "warehouse.30s").says(t, 0, "OK")
+	run("check", healthyRecording, "--topic", "reminders").says(t, 2, "holds 4 of reminders")
 }

@@ -193,3 +193,9 @@ func TestEMQXNodeDeathLowersNoTotalAndNamesTheNode(t *testing.T) {
 		t.Errorf("1000 went with the node and nothing else was dropped meanwhile, yet: %+v", r.estate().Losses.Totals)
 	}
 }
+
+func TestAnUnfinishedHandshakeIsNoLoss(t *testing.T) {
+	if lost := replayEMQX(t, "23b-pubrel-timeout-no-loss", false).estate().Losses.Totals.Lost; lost != 0 {
+		t.Errorf("all were delivered, and %d are called lost", lost)
+	}
+}

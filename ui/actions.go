@@ -69,7 +69,8 @@ func (s *Screen) copy() tea.Cmd {
 
 func (s *Screen) save() tea.Cmd {
 	s.say("saving…")
-	w, lens, name := s.watcher, watch.Lens{Ignores: s.lens.Ignores, Expectations: s.lens.Expectations}, "mqtriage-"+s.now.Std().Format("20060102-150405")
+	w, lens, name := s.watcher, watch.Lens{Ignores: s.lens.Ignores, Expectations: s.lens.Expectations}, "mqtriage-"+
+		s.now.Std().Format("20060102-150405")
 	return func() tea.Msg {
 		base, _ := filepath.Abs(name)
 		err := saveBoth(w, lens, base)

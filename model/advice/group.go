@@ -12,20 +12,23 @@ import (
 // mostAlike is how many findings of one kind are shown apart.
 const mostAlike = 5
 
-// GroupVariant marks the key of a finding that stands for several.
-const GroupVariant = "\x00group"
+// groupVariant marks the key of a finding that stands for several.
+const groupVariant = "\x00group"
 
-type kind struct{ source, code, cause, causedBy, family string }
+type kind struct {
+	source, code, cause, causedBy, family string
+	severity                              diagnose.Severity
+}
 
 // Arrange makes sorted findings fit to read: it merges those that are one fault on several queues, and crowds with
 // one problem, and puts each symptom after its cause. It comes after filtering, so a filter still finds each one.
 func Arrange(findings []*diagnose.Finding) []*diagnose.Finding {
 	standsFor := map[string]string{}
 	findings = merge(findings, 1, standsFor, func(f *diagnose.Finding) (kind, bool) {
-		return kind{f.Source, f.Code, f.Cause, f.CausedBy, f.Family}, f.Family != ""
+		return kind{f.Source, f.Code, f.Cause, f.CausedBy, f.Family, 0}, f.Family != ""
 	})
 	findings = merge(findings, mostAlike, standsFor, func(f *diagnose.Finding) (kind, bool) {
-		return kind{f.Source, f.Code, f.Cause, "", ""}, f.Code != diagnose.BrokerAlarm
+		return kind{f.Source, f.Code, f.Cause, "", "", f.Severity}, f.Code != diagnose.BrokerAlarm
 	})
 	return nest(findings, standsFor)
 }
@@ -59,7 +62,7 @@ func merge(
 // standIn makes one finding for several, with the worst one's story.
 func standIn(members []*diagnose.Finding, family string) *diagnose.Finding {
 	f := *members[0]
-	f.About, f.Variant = f.Cause+family, GroupVariant
+	f.About, f.Variant = f.Cause+family, groupVariant+f.Severity.String()
 	f.Queues, f.Clients, f.Publishers = make([]string, 0, len(members)), make([]string, 0, len(members)), nil
 	for _, member := range members {
 		if len(member.Queues) > 0 {

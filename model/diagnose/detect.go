@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"mqtriage/model/history"
 	"mqtriage/model/loss"
@@ -37,11 +36,9 @@ func (t *Tracker) detectOnQueue(e *history.Estate, q *history.Queue) {
 }
 
 // detectOnEstate runs the rules that are not about one present queue.
-func (t *Tracker) detectOnEstate(e *history.Estate, losses *loss.Losses) {
-	if e.At.Sub(t.trailsAt) >= min(slowestTrailScan, time.Duration(len(e.Queues))*time.Millisecond) {
-		t.trails, t.trailsAt = findTrails(e, nil), e.At
-	}
-	s := survey{Estate: e, losses: losses, trails: t.trails}
+func (t *Tracker) detectOnEstate(e *history.Estate, losses *loss.Losses, update *history.Update) {
+	t.trails.refresh(e, update)
+	s := survey{Estate: e, losses: losses, trails: t.trails.found}
 	for id, d := range t.dockets {
 		if strings.HasPrefix(id, ofEstate) {
 			d.found, d.judgedAt = nil, t.round

@@ -61,7 +61,8 @@ func (t *Tracker) temper(f *Finding, e *history.Estate) *Finding {
 	if len(t.expectations) == 0 || f.QueueID == "" {
 		return f
 	}
-	aboutLoss := slices.Contains([]string{QueueOverflow, MessagesExpired, QoS0NotStored, BacklogLost, OfflineSession}, f.Code)
+	aboutLoss := slices.Contains([]string{QueueOverflow, MessagesExpired, QoS0NotStored, BacklogLost, OfflineSession},
+		f.Code)
 	if aboutLoss && t.expectations.Of(e.Name, f.Queue, f.own).Lossy {
 		f.Severity = Info
 	}

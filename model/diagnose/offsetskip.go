@@ -27,6 +27,9 @@ func movedOffsets(s survey) (found []*Finding) {
 		found = append(found, newFinding(Critical, Skip{Entry: entry}, do(UndoSkip)).at(entry))
 	}
 	for _, q := range s.Queues {
+		if q.Style != model.Partitioned {
+			break // then none of this source's queues is
+		}
 		if rewound := q.Noted().Rewound; rewound.At != 0 && s.At.Sub(rewound.At) <= memorable {
 			f := newFinding(Warning, Rewind{Messages: rewound.Value}, do(CheckRewind)).on(q)
 			f.Variant = "back"

@@ -60,7 +60,7 @@ func (p publication) renew(f *Finding) shown {
 	case was == nil || f.Severity > was.Severity:
 		p.Raised = append(p.Raised, f)
 	case f.Severity < was.Severity && p.at.Sub(old.seenThisBad) < linger:
-		f.Severity, next.seenThisBad = was.Severity, old.seenThisBad
+		next.finding, next.seenThisBad = was, old.seenThisBad // with the figures that bear its severity out
 	case f.Severity < was.Severity:
 		p.Cleared, p.Raised = append(p.Cleared, was.ended(p.at)), append(p.Raised, f)
 	case f.Cause != was.Cause || len(f.Clients) > 0 && len(was.Clients) == 0:

@@ -39,6 +39,25 @@ func abandonedSessions(s survey) (found []*Finding) {
 	return found
 }
 
+// trailScan runs findTrails only where its answer can have changed: the larger the estate, the less often.
+type trailScan struct {
+	found []Trail
+	at    model.Time
+	// outdated says that a session has left, returned or ended since.
+	outdated bool
+}
+
+func (t *trailScan) refresh(e *history.Estate, update *history.Update) {
+	t.outdated = t.outdated || len(update.Gone) > 0 || slices.ContainsFunc(update.Steps, func(step history.Step) bool {
+		away := step.After.OfflineSince()
+		return away != step.Before.OfflineSince() || away != 0 && step.After.TopicTerms != step.Before.TopicTerms
+	})
+	due := e.At.Sub(t.at) >= min(slowestTrailScan, time.Duration(len(e.Queues))*time.Millisecond)
+	if due && (t.outdated || len(t.found) > 0) {
+		*t = trailScan{found: findTrails(e, nil), at: e.At}
+	}
+}
+
 // findTrails compares every session with the others.
 func findTrails(e *history.Estate, t *trial) (trails []Trail) {
 	type program struct{ user, topics, stem string }

@@ -29,7 +29,8 @@ type run struct {
 }
 
 func play(seconds float64, tell story, expect ...diagnose.Expect) *run {
-	r := &run{Tracker: diagnose.NewTracker(advice.Dialects{}.Word, expect), history: history.New("s", ""), ledger: loss.New("s")}
+	r := &run{Tracker: diagnose.NewTracker(advice.Dialects{}.Word, expect), history: history.New("s", ""),
+		ledger: loss.New("s")}
 	for t := 0.0; t <= seconds; t += pollSeconds {
 		sample := &model.Sample{At: moment(t), Broker: &model.Broker{}, Complete: true}
 		tell(t, sample)

@@ -59,7 +59,7 @@ func stuck(s scene) *Finding {
 // doubt is the time left in which consumers may yet prove to acknowledge in batches.
 // There is none if they hold others up, or if this queue has been seen to work another way.
 func (s scene) doubt(silent []*history.Consumer) time.Duration {
-	if s.Style != model.Competing || s.Outs.Moved() || s.Waiting() >= smallBacklog {
+	if s.Style != model.Competing || s.Outs.Rises() >= knownRhythm || s.Waiting() >= smallBacklog {
 		return 0
 	}
 	left := longestBatch

@@ -60,6 +60,7 @@ const (
 	ackPatience   = 15 * time.Second // three refreshes without an ack
 	batchPatience = time.Minute      // for a consumer with room, which may acknowledge in batches
 	longestBatch  = 90 * time.Second // nothing of the queue is known, and batches are seldom further apart
+	knownRhythm   = 3                // refreshes with acks; fewer may be the end of one batch
 	usualPauses   = 3                // a silence must be this many times the longest one known to end
 	smallBatch    = 20               // holding less may be a batch; if it has ever acknowledged,
 	largeBatch    = 100              // so may holding less than this

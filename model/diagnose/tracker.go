@@ -60,9 +60,7 @@ type Tracker struct {
 	dockets      map[string]docket
 	round        int64
 	active       []*Finding
-	// trails are what findTrails last gave, and trailsAt when.
-	trails   []Trail
-	trailsAt model.Time
+	trails       trailScan
 }
 
 // Verdicts is how one sample changed the findings.
@@ -106,7 +104,7 @@ func (t *Tracker) Judge(h *history.History, losses *loss.Losses, update *history
 		t.detectOnQueue(e, q)
 	}
 	if update.Polled {
-		t.detectOnEstate(e, losses)
+		t.detectOnEstate(e, losses, update)
 	}
 	t.linkAndPublish(h, &v)
 	for _, list := range [][]*Finding{v.Raised, v.Cleared, v.Folded} {

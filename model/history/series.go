@@ -236,8 +236,15 @@ func (c Counter) LongestPause(work Gauge) time.Duration {
 	return longest
 }
 
-// Moved reports whether the count has risen within the history.
-func (c Counter) Moved() bool { return len(c.Points) > 0 && c.Last() > c.Points[0].Value }
+// Rises is at how many refreshes the count rose, within the history.
+func (c Counter) Rises() (rises int) {
+	for i := 1; i < len(c.Points); i++ {
+		if c.Points[i].Value > c.Points[i-1].Value {
+			rises++
+		}
+	}
+	return rises
+}
 
 // Reached is when the count passed value, or 0 if that was before the history.
 func (c Counter) Reached(value float64) model.Time {

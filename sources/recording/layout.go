@@ -60,23 +60,25 @@ func (l *layout) fields() (_ fields, sound bool) {
 	}, sound
 }
 
-// each visits a row's figures in their stored order.
+// each visits a row's figures in their stored order. The lists follow the order of the structs' fields.
 func (f *fields) each(q *model.Queue, visit func(*model.Num)) {
-	visitAll(&q.QueueFigures, f.queue, visit)
+	visitAll(f.queue, visit, &q.Depth, &q.Held, &q.Limit, &q.ByteShare, &q.Attached, &q.In, &q.Out, &q.Delivered,
+		&q.Redelivered, &q.InRate, &q.OutRate, &q.Handled, &q.Revision, &q.Behind)
 	for i := range q.Consumers {
-		visitAll(&q.Consumers[i].ConsumerFigures, f.consumer, visit)
+		c := &q.Consumers[i]
+		visitAll(f.consumer, visit, &c.Offered, &c.Done, &c.Held, &c.Limit, &c.Backlog, &c.Rate, &c.FailRate,
+			&c.HandlerMillis)
 	}
 	for i := range q.Partitions {
-		visitAll(&q.Partitions[i].PartitionFigures, f.partition, visit)
+		p := &q.Partitions[i]
+		visitAll(f.partition, visit, &p.Start, &p.End, &p.Committed, &p.Cached)
 	}
 }
 
-func visitAll[Figures any](figures *Figures, indexes []int, visit func(*model.Num)) {
-	all := reflect.ValueOf(figures).Elem()
-	for _, i := range indexes {
+func visitAll(stored []int, visit func(*model.Num), figures ...*model.Num) {
+	for _, i := range stored {
 		if i >= 0 {
-			n, _ := reflect.TypeAssert[*model.Num](all.Field(i).Addr())
-			visit(n)
+			visit(figures[i])
 		} else {
 			visit(&model.Num{})
 		}

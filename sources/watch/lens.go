@@ -54,7 +54,8 @@ func (l *Lens) Unmatched(snapshot *Snapshot) (entries []string) {
 			picked := func(q *history.Queue) bool { return selector.Picks(source.Name, q.Name, q.Unscoped()) }
 			pickedDrop := func(d *loss.Entry) bool { return selector.Picks(source.Name, cmp.Or(d.Queue, d.Topic), d.Unscoped) }
 			watched = true
-			matched = matched || slices.ContainsFunc(source.Queues, picked) || slices.ContainsFunc(source.Losses.Tally, pickedDrop)
+			matched = matched || slices.ContainsFunc(source.Queues, picked) || slices.ContainsFunc(source.Losses.Tally,
+				pickedDrop)
 		}
 		if watched && !matched && selector.Queue != "" {
 			entries = append(entries, fmt.Sprintf("%s queue = %q", kind, selector.Queue))
