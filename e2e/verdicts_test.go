@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
+
+	"mqtriage/sources"
+	"mqtriage/sources/demo"
 )
 
 const healthyRecording = "../sources/recording/testdata/rabbitmq-healthy.mqrec"
@@ -36,4 +41,18 @@ func TestExpectationsInTheConfig(t *testing.T) {
 func TestBatchedAcksOnARealBrokerAreNoWarning(t *testing.T) {
 	run("check", healthyRecording, "--topic", "warehouse.30s").says(t, 0, "OK")
 	run("check", healthyRecording, "--topic", "reminders").says(t, 2, "holds 4 of reminders")
+}
+
+func TestAnInterruptedCheckIsNotJudged(t *testing.T) {
+	broker, path := must(demo.Start(sources.RabbitMQ)), t.TempDir()+"/r.mqrec"
+	defer broker.Close()
+	var out bytes.Buffer
+	cmd := command("check", broker.URL, "--for", "8h", "--topic", "audit", "--record", path)
+	cmd.Stdout = &out
+	check(t, cmd.Start())
+	eventually(t, func() bool { return run("list", path).code == 0 }, func() string { return "nothing was recorded" })
+	check(t, cmd.Process.Signal(syscall.SIGTERM))
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 || !strings.Contains(out.String(), "was interrupted after") {
+		t.Errorf("exit %d: %s", cmd.ProcessState.ExitCode(), &out)
+	}
 }
