@@ -226,10 +226,9 @@ func TestRocketMQPullClientsAreLeftAlone(t *testing.T) {
 		)
 		run("check", c.url(), "--for", "8s", "--probes", "all", "--log", log).says(t, 3,
 			"the clients of 2 groups are not asked")
-		if offsets := string(ask(c.addresses[0], 43, "").Body); strings.Contains(string(must(os.ReadFile(log))),
-			"code=307") ||
-			strings.Contains(offsets, "orders@by-hand") {
-			t.Errorf("a client was asked, or has committed: %s", offsets)
+		// The offsets prove nothing here: within 10 s such a client commits 0 unasked.
+		if sent := string(must(os.ReadFile(log))); !holds(sent, "code=203", "-code=307") {
+			t.Errorf("the members were not listed, or a client was asked:\n%.2000s", sent)
 		}
 	})
 }
