@@ -61,12 +61,12 @@ func loopCell(t *testing.T, from, target, order, monitor, route string) int64 {
 		publisher.publish("audit", 1, 100)
 	case "full of the rule's":
 		e.connect(&device{id: "auditor", persistent: true}, "audit").leave()
-		e.addRule(`"fill"`, "audit")
+		e.addRule(`"fill"`)
 		publisher.publish("fill", 1, 100)
 		e.call(http.MethodDelete, "/rules/theirs", nil)
 	}
 	if order == "before" {
-		e.addRule(from, "audit")
+		e.addRule(from)
 	}
 	watch := e.startFeed(map[string][]string{"plain": e.plain(), "mqtt": e.withListener()}[route])
 	defer watch.stop(syscall.SIGKILL)
@@ -81,7 +81,7 @@ func loopCell(t *testing.T, from, target, order, monitor, route string) int64 {
 		watch.stop(syscall.SIGKILL)
 	}
 	if order == "after" {
-		e.addRule(from, "audit")
+		e.addRule(from)
 	}
 	// What neither the publisher nor the other rule has published is the feed's.
 	feedMessages := func() int64 {
@@ -234,7 +234,7 @@ func TestRealEMQXSaysWhichNodesAreHeard(t *testing.T) {
 	pulled := map[bool]string{true: "over HTTP, and hears every node", false: "hears only"}[len(publishers) == 1]
 	heard("hears every node", len(publishers), e.plain()...)
 	heard(pulled, 1, e.url+"?mqtt="+loopback(freePorts(1)))
-	e.addRule(`"$events/message_acked"`, "audit")
+	e.addRule(`"$events/message_acked"`)
 	heard(pulled, 1, e.withListener()...)
 	if e.wipe(); e.atLeast("6.0") {
 		e.set("client_attrs_init", []map[string]string{{"expression": "username", "set_as_attr": "tns"}})

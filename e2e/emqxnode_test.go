@@ -90,12 +90,12 @@ func (e *realEMQX) feedRule() emqxRule {
 	return emqxRule{}
 }
 
-func (e *realEMQX) addRule(from, topic string) {
+func (e *realEMQX) addRule(from string) {
 	e.call(http.MethodPost, "/rules", must(json.Marshal(map[string]any{
 		"id": "theirs", "sql": "SELECT topic FROM " + from,
 		"actions": []any{
 			map[string]any{
-				"function": "republish", "args": map[string]any{"topic": topic, "qos": 1, "retain": false, "payload": "x"},
+				"function": "republish", "args": map[string]any{"topic": "audit", "qos": 1, "retain": false, "payload": "x"},
 			},
 		},
 	})))
