@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -114,11 +115,8 @@ func (s *Screen) dropCells(l *line, d *loss.Entry, c dropColumns, emphasis style
 	if _, fate, found := strings.Cut(standing, ", "); found && len(standing) > c.standing {
 		standing = fate
 	}
-	return l.left(emphasis, d.Reason, c.reason).left(emphasis, place, c.place).left(t.dim, who, c.who).right(
-		amount,
-		d.Amount(),
-		c.amount,
-	).add(t.dim, standing)
+	l.left(emphasis, d.Reason, c.reason).left(emphasis, place, c.place).left(t.dim, who, c.who)
+	return l.right(amount, d.Amount(), c.amount).add(t.dim, standing)
 }
 
 // lossPage totals the drops since watching began.
@@ -126,26 +124,14 @@ func (s *Screen) lossPage() *page {
 	return &page{title: "LOSS", write: func(width int) []string {
 		t, doc := &s.theme, s.newProse(width)
 		drops, totals := report.Tally(s.board.Snapshot, &s.lens)
-		doc.paragraph(
-			1,
-			t.bold,
-			"Lost "+report.Lost(totals, s.board.Sources)+" since watching began; "+text.Count(
-				float64(totals.Uncertain))+" maybe lost; "+text.Count(float64(totals.Kept))+" dropped and not lost",
-		)
-		doc.paragraph(
-			1, t.dim,
-			"event: the broker reported that message. counted: an exact counter moved. inferred: worked out from gauges, ≥ a "+
-				"lower bound, ~ an estimate.",
-		)
+		doc.paragraph(1, t.bold, fmt.Sprintf("Lost %s since watching began; %s maybe lost; %s dropped and not lost",
+			report.Lost(totals, s.board.Sources), text.Count(float64(totals.Uncertain)), text.Count(float64(totals.Kept))))
+		doc.paragraph(1, t.dim, "event: the broker reported that message. counted: an exact counter moved. "+
+			"inferred: worked out from gauges, ≥ a lower bound, ~ an estimate.")
 		doc.heading("By reason")
 		for _, sum := range report.ByReason(drops) {
-			doc.add(
-				doc.line().left(t.dim, sum.Source, s.board.sourceWidth).left(plain, sum.Reason,
-					20).right(plain, sum.Amount(), 12).add(
-					t.dim,
-					report.Standing(sum),
-				),
-			)
+			l := doc.line().left(t.dim, sum.Source, s.board.sourceWidth).left(plain, sum.Reason, 20)
+			doc.add(l.right(plain, sum.Amount(), 12).add(t.dim, report.Standing(sum)))
 		}
 		doc.heading("Largest")
 		slices.SortStableFunc(drops, func(a, b *loss.Entry) int { return cmp.Compare(b.Count, a.Count) })

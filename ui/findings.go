@@ -103,11 +103,8 @@ func (why) lines(s *Screen, width, height int) []string {
 	if !chosen {
 		return nil
 	}
-	lines := append(
-		[]string{
-			newLine(width).add(s.theme.title, " WHY ").add(s.theme.dim, " "+report.Code(f)).rule(s.theme.dim, 0).String(),
-		},
-		s.story(f, width, false)...)
+	title := newLine(width).add(s.theme.title, " WHY ").add(s.theme.dim, " "+report.Code(f)).rule(s.theme.dim, 0)
+	lines := append([]string{title.String()}, s.story(f, width, false)...)
 	if len(lines) > height && height > 1 {
 		lines[height-1] = newLine(width).gap(3).add(s.theme.dim, "… enter shows the rest").String()
 	}

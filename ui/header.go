@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -32,11 +31,8 @@ func (s *Screen) header(width, height int) []string {
 		mark, look, word := s.health(source)
 		left.gap(2).add(look, mark).gap(1).add(plain, text.Clip(source.Name, 16)).add(look, strings.TrimRight(" "+word, " "))
 	}
-	lines := []string{
-		left.String() + newLine(min(width, right)).add(t.severity[diagnose.Warning], caution).add(lostStyle, lost).gap(
-			2,
-		).add(plain, report.Clock(at)).String(),
-	}
+	figures := newLine(min(width, right)).add(t.severity[diagnose.Warning], caution).add(lostStyle, lost)
+	lines := []string{left.String() + figures.gap(2).add(plain, report.Clock(at)).String()}
 	if banner := s.travelBanner(); banner != "" {
 		lines = append(lines,
 			newLine(width).add(t.banner, " "+banner+strings.Repeat(" ", max(0, width-1-widthOf(banner)))).String())
@@ -102,11 +98,8 @@ func summary(source *watch.SourceView) string {
 	}
 	parts = append(parts, text.Plural(len(source.Queues), "queue"), "polled each "+text.Duration(source.Broker.Pace))
 	if health := source.Health; health.RequestRate.Known() {
-		parts = append(
-			parts,
-			fmt.Sprintf("costs %s requests/s, %s kB/s", text.Rate(health.RequestRate.Float()),
-				text.Rate(health.ByteRate.Float()/1000)),
-		)
+		requests, kilobytes := text.Rate(health.RequestRate.Float()), text.Rate(health.ByteRate.Float()/1000)
+		parts = append(parts, "costs "+requests+" requests/s, "+kilobytes+" kB/s")
 	}
 	if feed := source.Broker.Feed; feed != "" {
 		parts = append(parts, "drop feed "+string(feed))

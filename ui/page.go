@@ -27,14 +27,8 @@ func (p *page) scroll(rows int) { p.top = max(0, min(p.top, len(p.text)-rows)) }
 func (p *page) lines(s *Screen, width, height int) []string {
 	shown := p.text[p.top:min(len(p.text), p.top+height-1)]
 	place := position(p.top, len(shown), len(p.text))
-	return append(
-		[]string{
-			newLine(width).add(s.theme.focused, " "+p.title+" ").rule(s.theme.dim, widthOf(place)+1).add(
-				s.theme.dim,
-				place,
-			).String(),
-		},
-		shown...)
+	title := newLine(width).add(s.theme.focused, " "+p.title+" ").rule(s.theme.dim, widthOf(place)+1)
+	return append([]string{title.add(s.theme.dim, place).String()}, shown...)
 }
 
 // prose builds the lines of a page.
@@ -126,11 +120,8 @@ func (s *Screen) helpPage() *page {
 		doc.blank()
 		doc.paragraph(1, s.theme.dim,
 			"Filters match any part of a name, in any case, and take * globs, MQTT + and #, and a leading ! to exclude.")
-		doc.paragraph(
-			1, s.theme.dim,
-			"✖ messages are being lost or cannot move. ▲ they will be, or load is lopsided. • worth knowing. ? is unknown, "+
-				"never 0. × is an exact count, ≥ a lower bound, ~ an estimate.",
-		)
+		doc.paragraph(1, s.theme.dim, "✖ messages are being lost or cannot move. ▲ they will be, or load is lopsided. "+
+			"• worth knowing. ? is unknown, never 0. × is an exact count, ≥ a lower bound, ~ an estimate.")
 		return doc.lines
 	}}
 }

@@ -28,15 +28,9 @@ func (s *Screen) queuePage(q *history.Queue) *page {
 		doc := s.newProse(width)
 		doc.paragraph(1, s.theme.bold, q.Name)
 		outlook, _ := report.Outlook(q, s.moment())
-		doc.paragraph(
-			1,
-			plain,
-			strings.TrimSuffix(
-				fmt.Sprintf("depth %s · %s/s in · %s/s out · %s", report.Depth(q), text.Rate(q.Flow.In.Float()),
-					text.Rate(q.Flow.Out.Float()), outlook),
-				" · ",
-			),
-		)
+		figures := fmt.Sprintf("depth %s · %s/s in · %s/s out · %s",
+			report.Depth(q), text.Rate(q.Flow.In.Float()), text.Rate(q.Flow.Out.Float()), outlook)
+		doc.paragraph(1, plain, strings.TrimSuffix(figures, " · "))
 		doc.paragraph(1, s.theme.dim, s.particulars(q))
 		for _, f := range s.board.blame.On(q) {
 			doc.paragraph(1, s.theme.severity[f.Severity], report.Mark(f.Severity)+" "+f.Summary)
@@ -84,13 +78,8 @@ func (s *Screen) chart(q *history.Queue, width int) []string {
 		lines = append(lines,
 			newLine(width).right(s.theme.dim, scale, axis-2).add(s.theme.dim, "│").add(s.theme.accent, string(cells)).String())
 	}
-	return append(
-		lines,
-		newLine(width).gap(axis).left(s.theme.dim, text.Duration(period)+" ago", columns-9).add(
-			s.theme.dim,
-			report.Clock(s.moment()),
-		).String(),
-	)
+	times := newLine(width).gap(axis).left(s.theme.dim, text.Duration(period)+" ago", columns-9)
+	return append(lines, times.add(s.theme.dim, report.Clock(s.moment())).String())
 }
 
 // mostListed bounds a list on a page, which is drawn whole for each frame.
@@ -126,10 +115,8 @@ func (s *Screen) describeContents(doc *prose, q *history.Queue) {
 	}
 	for i := range q.Consumers[:min(len(q.Consumers), mostListed)] {
 		r := &q.Consumers[i]
-		doc.add(
-			doc.line().add(plain, text.Label(r.ID)).gap(
-				2).add(t.dim, strings.Join(strings.Fields(r.Address+" "+r.User+" "+r.Name+" "+r.Node), " · ")),
-		)
+		known := strings.Fields(r.Address + " " + r.User + " " + r.Name + " " + r.Node)
+		doc.add(doc.line().add(plain, text.Label(r.ID)).gap(2).add(t.dim, strings.Join(known, " · ")))
 	}
 	if max(len(q.Topics), len(q.Partitions), len(q.Consumers)) > mostListed {
 		doc.paragraph(1, t.dim, "Lists here stop at "+text.Count(mostListed)+"; list --format json has all.")
@@ -141,13 +128,8 @@ func (s *Screen) listPartitions(doc *prose, q *history.Queue) {
 	for i := range q.Partitions {
 		deepest = max(deepest, report.Lag(q, &q.Partitions[i]).Or(0))
 	}
-	doc.add(
-		doc.line().left(t.dim, "", 16).right(t.dim, "lag", 10).gap(11).right(
-			t.dim,
-			"in/s",
-			5,
-		).right(t.dim, "out/s", 5).add(t.dim, " owner"),
-	)
+	heads := doc.line().left(t.dim, "", 16).right(t.dim, "lag", 10).gap(11)
+	doc.add(heads.right(t.dim, "in/s", 5).right(t.dim, "out/s", 5).add(t.dim, " owner"))
 	for i := range q.Partitions[:min(len(q.Partitions), mostListed)] {
 		p := &q.Partitions[i]
 		owner, look, lag := p.Owner, plain, report.Lag(q, p).Float()
@@ -166,12 +148,7 @@ func (s *Screen) listPartitions(doc *prose, q *history.Queue) {
 		}
 		l := doc.line().left(plain, fmt.Sprintf("%s:%d", text.Clip(p.Node, 12), p.Number), 16).right(plain, text.Count(lag),
 			10).left(t.accent, report.Bar(lag/deepest, 10), 10)
-		doc.add(
-			l.right(plain, text.Rate(p.Ends.Rate(q.Window())), 5).right(plain, text.Rate(p.Commits.Rate(q.Window())),
-				5).gap(1).add(
-				look,
-				owner,
-			),
-		)
+		l.right(plain, text.Rate(p.Ends.Rate(q.Window())), 5).right(plain, text.Rate(p.Commits.Rate(q.Window())), 5)
+		doc.add(l.gap(1).add(look, owner))
 	}
 }

@@ -100,17 +100,11 @@ func (p *queuesPane) lines(s *Screen, width, height int) []string {
 		about = strings.TrimSpace(s.order.String() + " " + about)
 	}
 	title := s.title(p, "QUEUES", width).gap(1)
-	title.left(t.dim, about, title.room-(width-4-c.source-min(1, c.source)-c.name)-1).right(t.dim, "depth",
-		c.depth).gap(1).left(
-		t.dim,
-		"last "+text.Duration(period),
-		c.history,
-	)
-	lines := []string{
-		title.right(t.dim, "in/s", c.rate).right(t.dim, "out/s", c.rate).right(t.dim, "consumers", c.consumers).gap(
-			1,
-		).left(t.dim, "outlook", c.outlook).String(),
-	}
+	pastName := width - 4 - c.source - min(1, c.source) - c.name
+	title.left(t.dim, about, title.room-pastName-1).right(t.dim, "depth", c.depth).gap(1)
+	title.left(t.dim, "last "+text.Duration(period), c.history)
+	title.right(t.dim, "in/s", c.rate).right(t.dim, "out/s", c.rate).right(t.dim, "consumers", c.consumers)
+	lines := []string{title.gap(1).left(t.dim, "outlook", c.outlook).String()}
 	for i, q := range rows {
 		selected, severity := s.queues.isSelected(i), s.board.blame.Severity(q)
 		figures, spark, outlookStyle := plain, t.accent, t.dim
@@ -130,14 +124,11 @@ func (p *queuesPane) lines(s *Screen, width, height int) []string {
 		lines = append(lines, l.gap(1).left(outlookStyle, outlook, c.outlook).String())
 	}
 	if len(rows) == 0 {
-		lines = append(
-			lines,
-			s.nothing(
-				width,
-				map[bool]string{true: "no queue has a finding; ! shows all",
-					false: "no queue or subscriber can be seen"}[s.problemsOnly],
-			),
-		)
+		reason := "no queue or subscriber can be seen"
+		if s.problemsOnly {
+			reason = "no queue has a finding; ! shows all"
+		}
+		lines = append(lines, s.nothing(width, reason))
 	}
 	return lines
 }

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -103,8 +104,8 @@ func (s *Screen) travelBanner() string {
 		return "◀◀ THE PAST: " + report.Clock(s.board.At) + ", " + ago + " ago · " + motion + " · L returns to live"
 	}
 	start := cmp.Or(s.watcher.Earliest(), s.board.At)
-	banner := "RECORDING " + s.board.At.Std().Format(time.DateTime) + " · " + text.Duration(
-		s.board.At.Sub(start)) + " of " + text.Duration(latest.At.Sub(start)) + " · " + motion
+	banner := fmt.Sprintf("RECORDING %s · %s of %s · %s", s.board.At.Std().Format(time.DateTime),
+		text.Duration(s.board.At.Sub(start)), text.Duration(latest.At.Sub(start)), motion)
 	if latest.Progress < 1 {
 		banner += " · read " + text.Percent(latest.Progress)
 	}

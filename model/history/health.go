@@ -84,8 +84,7 @@ func (h *History) applyHealth(s *model.Sample) {
 		detach(&health.requests.Points, &health.bytes.Points)
 		health.requests = health.requests.with(h.at, model.OfInt(s.Broker.Cost.Requests), 0, time.Minute)
 		health.bytes = health.bytes.with(h.at, model.OfInt(s.Broker.Cost.Bytes), 0, time.Minute)
-		health.RequestRate, health.ByteRate = model.Of(health.requests.Rate(time.Minute)), model.Of(
-			health.bytes.Rate(time.Minute),
-		)
+		health.RequestRate = model.Of(health.requests.Rate(time.Minute))
+		health.ByteRate = model.Of(health.bytes.Rate(time.Minute))
 	}
 }

@@ -37,9 +37,9 @@ func (q *Queue) Passes(f *filter.Filter) bool {
 // ConsumersPassing lists the consumers that match a filter's client and words.
 func (q *Queue) ConsumersPassing(f filter.Filter) []*Consumer {
 	f.Topic = filter.Pattern{}
-	return q.ConsumersWhere(
-		func(c *Consumer) bool { return f.Passes(filter.Terms{Topics: q.TopicTerms, Clients: c.Terms}) },
-	)
+	return q.ConsumersWhere(func(c *Consumer) bool {
+		return f.Passes(filter.Terms{Topics: q.TopicTerms, Clients: c.Terms})
+	})
 }
 
 // Index holds the terms of many queues side by side, so that a filter

@@ -112,20 +112,13 @@ func (l *books) read(counters []model.LossCounter, at model.Time) {
 	for i := range counters {
 		if c := &counters[i]; c.Publisher != "" {
 			rise, _ := l.rise(c, at)
-			l.name(
-				model.DropKey{
-					LossClass: c.LossClass, Certainty: model.Counted, Topic: c.Topic, Scope: c.Scope, Publisher: c.Publisher,
-				},
-				rise,
-				at,
-				nil,
-			)
+			key := model.DropKey{LossClass: c.LossClass, Certainty: model.Counted}
+			key.Topic, key.Scope, key.Publisher = c.Topic, c.Scope, c.Publisher
+			l.name(key, rise, at, nil)
 		}
 	}
-	maps.DeleteFunc(
-		l.readings,
-		func(key counterKey, p model.Point) bool { return key.named && at.Sub(p.At) > forgetParts },
-	)
+	forgotten := func(key counterKey, p model.Point) bool { return key.named && at.Sub(p.At) > forgetParts }
+	maps.DeleteFunc(l.readings, forgotten)
 	for i := range l.accounts {
 		a := &l.accounts[i]
 		if excess := a.logged - a.counted; excess > 0 { // events that came after a counter had told of their loss

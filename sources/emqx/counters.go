@@ -103,9 +103,8 @@ func (p *poll) readCounters() {
 	ownTraffic := float64(p.feed.inbox.total())
 	broker := p.sample.Broker
 	broker.Evictions = model.Of(c.evictions)
-	broker.UnackedIn, broker.UnackedOut = model.Of(sum["messages.qos0.received"]-ownTraffic), model.Of(
-		sum["messages.qos0.sent"]-ownTraffic,
-	)
+	broker.UnackedIn = model.Of(sum["messages.qos0.received"] - ownTraffic)
+	broker.UnackedOut = model.Of(sum["messages.qos0.sent"] - ownTraffic)
 	if p.feed.echoes > 0 {
 		count := model.LossCount{LossClass: noSubscribers, Total: p.feed.echoes}
 		p.sample.Counters = append(p.sample.Counters, model.LossCounter{LossCount: count, Echo: true})
@@ -160,7 +159,7 @@ func (p *poll) readAlarms() {
 	c.alarms = nil
 	for _, a := range alarms.Data {
 		if strings.HasSuffix(a.Name, "memory_usage") {
-			c.alarms = append(c.alarms, model.Alarm{Cause: "memory", Node: a.Node, Detail: cmp.Or(a.Message, a.Name)})
+			c.alarms = append(c.alarms, model.Alarm{Cause: model.LowMemory, Node: a.Node, Detail: cmp.Or(a.Message, a.Name)})
 		}
 	}
 }

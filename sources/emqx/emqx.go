@@ -227,14 +227,10 @@ func (p *poll) reportNodes() {
 	broker.Nodes, broker.Version = len(p.nodes), p.version()
 	for _, n := range p.nodes {
 		if slices.Contains(p.frozen, n.Name) {
-			broker.Alarms = append(
-				broker.Alarms,
-				model.Alarm{
-					Cause: "node-down", Node: n.Name, Detail: "It does not answer, which hangs every cluster-wide request.",
-				},
-			)
+			const detail = "It does not answer, which hangs every cluster-wide request."
+			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: model.NodeDown, Node: n.Name, Detail: detail})
 		} else if n.Status != "running" && n.Name != "" {
-			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: "node-down", Node: n.Name,
+			broker.Alarms = append(broker.Alarms, model.Alarm{Cause: model.NodeDown, Node: n.Name,
 				Detail: "The cluster lists it as " + n.Status + "."})
 		}
 	}

@@ -149,8 +149,8 @@ func (b *inbox) key(e *event) model.DropKey {
 	key := model.DropKey{Certainty: model.Event, Topic: text.Clip(e.Topic, 1024)}
 	switch {
 	case e.Event == "delivery.dropped" || e.Event == "" && defined(e.Publisher) != "":
-		key.LossClass, key.Client, key.Publisher = deliveryCause(text.Clip(e.Reason, 64)), defined(
-			e.Client), defined(e.Publisher)
+		key.LossClass = deliveryCause(text.Clip(e.Reason, 64))
+		key.Client, key.Publisher = defined(e.Client), defined(e.Publisher)
 		if key.Client != "" {
 			key.QueueID, key.Queue = sessionID(key.Client), key.Client
 		}

@@ -54,7 +54,8 @@ func (p *poll) aroundFrozenNode(timeout error) (model.Sample, error) {
 	for _, node := range slices.Sorted(maps.Keys(hanging)) {
 		if len(hanging) < p.nodes { // when all are slow, none is frozen
 			broker.Alarms = append(broker.Alarms,
-				model.Alarm{Cause: "node-down", Node: node, Detail: "Requests to it hang, and so does every cluster-wide request."})
+				model.Alarm{Cause: model.NodeDown, Node: node,
+					Detail: "Requests to it hang, and so does every cluster-wide request."})
 		}
 	}
 	slices.SortFunc(p.sample.Queues, func(a, b model.Queue) int { return cmp.Compare(a.ID, b.ID) })

@@ -56,17 +56,17 @@ func (p *poll) reportAlarms(nodes []node) {
 		names[n.Name] = true
 		if !n.Running && n.Name != "" {
 			broker.Alarms = append(broker.Alarms,
-				model.Alarm{Cause: "node-down", Node: n.Name, Detail: "The cluster lists it as not running."})
+				model.Alarm{Cause: model.NodeDown, Node: n.Name, Detail: "The cluster lists it as not running."})
 		}
 		if n.MemAlarm {
 			detail := fmt.Sprintf("It uses %s, against a watermark of %s.", megabytes(n.MemUsed), megabytes(n.MemLimit))
 			broker.Alarms = append(broker.Alarms,
-				model.Alarm{Cause: "memory", Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
+				model.Alarm{Cause: model.LowMemory, Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
 		}
 		if n.DiskAlarm {
 			detail := fmt.Sprintf("%s are free, and it wants %s.", megabytes(n.DiskFree), megabytes(n.DiskLimit))
 			broker.Alarms = append(broker.Alarms,
-				model.Alarm{Cause: "disk", Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
+				model.Alarm{Cause: model.LowDisk, Node: n.Name, Detail: detail, Stops: true, Blocked: p.blocked()})
 		}
 	}
 	delete(names, "")

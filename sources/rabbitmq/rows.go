@@ -108,10 +108,9 @@ func (p *poll) members(q *queue) []model.Consumer {
 	slices.SortStableFunc(q.Members, func(a, b consumer) int {
 		return cmp.Or(cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Channel.Name, b.Channel.Name))
 	})
-	prioritised := slices.ContainsFunc(
-		q.Members,
-		func(c consumer) bool { return c.Arguments.Priority.Or(0) != q.Members[0].Arguments.Priority.Or(0) },
-	)
+	prioritised := slices.ContainsFunc(q.Members, func(c consumer) bool {
+		return c.Arguments.Priority.Or(0) != q.Members[0].Arguments.Priority.Or(0)
+	})
 	consumers := make([]model.Consumer, len(q.Members))
 	for i := range consumers {
 		c := &consumers[i]

@@ -128,9 +128,8 @@ func (p *poll) lookCloser(visibleDue bool) map[string]*queue {
 		return !p.needsBackfill(id) && (!visibleDue || p.rests(id))
 	}))
 	slices.Sort(ids)
-	closer := p.readSingly(
-		slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return p.known[id] == nil || v.down[id] }),
-	)
+	unreadable := func(id string) bool { return p.known[id] == nil || v.down[id] }
+	closer := p.readSingly(slices.DeleteFunc(slices.Compact(ids), unreadable))
 	for id, q := range closer {
 		counted := q.Stats.orZero()
 		if p.known[id].idleAt = 0; q.Messages.Float() == 0 && counted.PublishDetails.Rate == 0 &&

@@ -124,9 +124,8 @@ func (e *Encoder) Encode(s *model.Sample) Block {
 		}
 	}
 	body, _ := json.Marshal(text) // every field has a JSON form
-	block.Data = slices.Clone(
-		compressor().EncodeAll(slices.Concat(binary.AppendUvarint(nil, uint64(len(body))), body, out), nil),
-	)
+	plain := slices.Concat(binary.AppendUvarint(nil, uint64(len(body))), body, out)
+	block.Data = slices.Clone(compressor().EncodeAll(plain, nil))
 	return block
 }
 

@@ -242,15 +242,15 @@ func (p *poll) reportMasters() {
 		case m.failure != nil:
 			if p.problem("%v", m.failure); m.reached || m.unlisted {
 				p.broker.Alarms = append(p.broker.Alarms,
-					model.Alarm{Cause: "node-down", Node: m.name, Detail: m.failure.Error() + "."})
+					model.Alarm{Cause: model.NodeDown, Node: m.name, Detail: m.failure.Error() + "."})
 			} else {
 				p.broker.Blind = true
 			}
 		case ratio >= cleansAt:
-			detail := "Its commit log's disk is " + text.Percent(
-				ratio) + " full. Above 85% it deletes messages early, consumed or not; above 90% it refuses new ones."
+			detail := "Its commit log's disk is " + text.Percent(ratio) + " full. " +
+				"Above 85% it deletes messages early, consumed or not; above 90% it refuses new ones."
 			p.broker.Alarms = append(p.broker.Alarms,
-				model.Alarm{Cause: "disk", Node: m.name, Detail: detail, Stops: ratio >= refusesAt})
+				model.Alarm{Cause: model.LowDisk, Node: m.name, Detail: detail, Stops: ratio >= refusesAt})
 		}
 	}
 }

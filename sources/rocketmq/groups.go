@@ -156,11 +156,8 @@ func (p *poll) nextInTurn(all []string) []string {
 		return names
 	}
 	p.swept = true
-	p.broker.Notes = append(
-		p.broker.Notes,
-		"large estate: lagging and visible groups are read in every poll, the others in turn, "+text.Count(
-			groupsInTurn)+" a poll, the active ones first",
-	)
+	p.note("large estate: lagging and visible groups are read in every poll, "+
+		"the others in turn, %s a poll, the active ones first", text.Count(groupsInTurn))
 	var lagging []sources.Candidate
 	for _, name := range all {
 		if lag := p.groups[name].lag; lag >= notableLag {
@@ -206,10 +203,9 @@ func (p *poll) readMembers(g *group) {
 			break
 		}
 	}
-	slices.SortFunc(
-		g.members.Clients,
-		func(a, b connection) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Address, b.Address)) },
-	)
+	slices.SortFunc(g.members.Clients, func(a, b connection) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Address, b.Address))
+	})
 	if g.membersRead && !slices.EqualFunc(before, g.members.Clients, func(a, b connection) bool { return a.ID == b.ID }) {
 		if g.reports, g.deduced = nil, nil; p.polled { // the queues are dealt anew
 			g.rebalanced = p.now

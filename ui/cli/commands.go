@@ -48,10 +48,8 @@ func (s *session) screen() (int, error) {
 		ui.Options{Lens: s.lens, ASCII: s.plainGlyphs(true), Colour: colour, JobControl: hasJobControl()})
 	unread := report.Unread(w.Snapshot())
 	s.stop()
-	return s.finish(
-		slices.DeleteFunc(unread, func(cause string) bool { return strings.HasSuffix(cause, report.NeverAnswered) }),
-		<-last,
-	), err
+	stillConnecting := func(cause string) bool { return strings.HasSuffix(cause, report.NeverAnswered) }
+	return s.finish(slices.DeleteFunc(unread, stillConnecting), <-last), err
 }
 
 // finish prints the last words, and gives the exit code of every command but check.

@@ -189,11 +189,8 @@ func (r *Report) caveats() (lines []string) {
 		lines = append(lines, text.Plural(r.Muted, "muted finding"))
 	}
 	if r.Omitted > 0 {
-		lines = append(
-			lines,
-			text.Plural(r.Omitted, "further finding")+" came and went, past the limit of "+text.Count(
-				watch.EndedFindings)+" of a kind",
-		)
+		lines = append(lines, fmt.Sprintf("%s came and went, past the limit of %s of a kind",
+			text.Plural(r.Omitted, "further finding"), text.Count(watch.EndedFindings)))
 	}
 	for _, entry := range r.Lens.Unmatched(r.Snapshot) {
 		lines = append(lines, entry+" in the config matches no queue")

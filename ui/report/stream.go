@@ -55,12 +55,8 @@ func emit[T any](s *Stream, at model.Time, kind string, body T, words ...string)
 	for i := range words {
 		words[i] = Sentence(words[i])
 	}
-	s.line(
-		"%s  %-7s  %s",
-		Clock(at),
-		kind,
-		strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "  "),
-	)
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
+	s.line("%s  %-7s  %s", Clock(at), kind, strings.Join(words, "  "))
 }
 
 // Lines words one sample's news.
