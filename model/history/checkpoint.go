@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 
 	"mqtriage/model"
 )
@@ -32,10 +32,12 @@ func (h *History) Checkpoint() *Checkpoint {
 // Pack compresses the queues, and says how many bytes they take. Nothing is left out.
 func (c *Checkpoint) Pack() (size int) {
 	var plain bytes.Buffer
+	packer, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithWindowSize(1<<18), zstd.WithLowerEncoderMem(true))
 	for piece := range slices.Chunk(c.history.queues, packedTogether) {
 		plain.Reset()
 		_ = gob.NewEncoder(&plain).Encode(piece) // every field has a form
-		c.packed = append(c.packed, bytes.Clone(s2.Encode(nil, plain.Bytes())))
+		c.packed = append(c.packed, bytes.Clone(packer.EncodeAll(plain.Bytes(), nil)))
 		size += len(c.packed[len(c.packed)-1])
 	}
 	c.history.queues = nil
@@ -43,11 +45,16 @@ func (c *Checkpoint) Pack() (size int) {
 }
 
 func (c *Checkpoint) unpack() []*Queue {
+	if len(c.packed) == 0 {
+		return nil
+	}
 	pieces := make([][]*Queue, len(c.packed))
+	unpacker, _ := zstd.NewReader(nil)
+	defer unpacker.Close()
 	var unpacking sync.WaitGroup
 	for i, piece := range c.packed {
 		unpacking.Go(func() {
-			plain, _ := s2.Decode(nil, piece) // it is our own, and has never left memory
+			plain, _ := unpacker.DecodeAll(piece, nil) // it is our own, and has never left memory
 			_ = gob.NewDecoder(bytes.NewReader(plain)).Decode(&pieces[i])
 		})
 	}
